@@ -316,7 +316,7 @@ def _check_mask(point: int, op: Op, state: State) -> None:
 
 
 def _check_source(point: int, op: Op, state: State) -> None:
-    source, _ = shuffle_source(op)
+    source, _ = shuffle_source(op, op.threads.lane)
     is_absent = (op.threads.field("answer") >> source & 1).eq(0)
     _report_lanes(op, state, is_absent, Event.ABSENT_SOURCE, point, source)
 

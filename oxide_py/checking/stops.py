@@ -10,12 +10,10 @@ from __future__ import annotations
 from ..cpu.flow import Block, Flow
 from ..cpu.ir import Library, Value
 from ..cpu.limits import WARP_SIZE
-from ..cpu.state import Wait
+from ..cpu.state import WAIT_KIND, Wait
 from .shadow import Event, State
 
 EXPORTS = ("end_step",)
-
-_KIND = 0xFFFF_0000
 
 
 def blocks_beyond(flow: Flow) -> list[set[Block]]:
@@ -73,7 +71,9 @@ def define(library: Library) -> None:
 
     with code.count(threads, WARP_SIZE) as warp:
         waits = row("wait", warp)
-        waiting = waits.eq(Wait.BLOCK) | (waits & _KIND).eq(Wait.BARRIER) & row("mask", warp).eq(0)
+        waiting = waits.eq(Wait.BLOCK) | (waits & WAIT_KIND).eq(Wait.BARRIER) & row(
+            "mask", warp
+        ).eq(0)
         with code.when(waiting.any()):
             first = leader.get().apply("umin", warp + waiting.first_set())
             leader.set(first)
@@ -81,7 +81,7 @@ def define(library: Library) -> None:
             strays = waiting & elsewhere & waits.eq(worker.get("wait", first))
             with code.when(strays.any(), likely=False):
                 report(Event.OTHER_BARRIER, first, warp + strays.first_set())
-        gone, exchanging = departed(warp), (waits & _KIND).eq(Wait.WARP).to_bitmask()
+        gone, exchanging = departed(warp), (waits & WAIT_KIND).eq(Wait.WARP).to_bitmask()
         with code.when(gone.ne(0) & exchanging.ne(0), likely=False):
             thread = warp + exchanging.apply("cttz", flag=True)
             check_skipped(thread, warp, gone & worker.get("mask", thread))

@@ -60,6 +60,13 @@ class Block:
         return self
 
     @property
+    def ends_in_warp_operation(self) -> bool:
+        if self.end != "stop" or self.last is None:
+            return False
+        opcode, _, modifiers = split(self.last.instruction.mnemonic)
+        return opcode not in ("bar", "barrier") or "warp" in modifiers
+
+    @property
     def all_steps(self) -> list[Step]:
         return [*self.steps, self.last] if self.last else self.steps
 

@@ -15,15 +15,17 @@ from collections.abc import Callable
 from . import native
 from .divergence import Divergence, earliest
 from .flow import Block, Step
-from .gang_memory import GangMemory
+from .gang_memory import GangMemory, choose_words
 from .ir import Code, Library, Slot, Value, bits_of
 from .isa.memory import Access
+from .limits import WARP_SIZE
 from .lockstep import Lockstep
 from .program import GANG, Program
 from .scalar import Thread
 from .state import Outcome, Wait
 from .syntax import Instruction, Register
 from .threads import Threads
+from .warps import Warps
 
 
 def define_step(library: Library, program: Program, rows: bool, watched: bool) -> None:
@@ -31,7 +33,7 @@ def define_step(library: Library, program: Program, rows: bool, watched: bool) -
     code = library.define("step", "void", "i64")
     gang = Gang(program, code, rows, watched)
     threads = gang.worker.launch.fixed("threads")
-    with gang.lockstep.rounds(), code.count(threads, GANG) as first:
+    with gang.lockstep.rounds(), gang.warps.gangs() as first:
         gang.begin(first)
         gang.worker.set("thread", first)
         if gang.flow.has_stops:
@@ -59,6 +61,7 @@ class Gang(Threads):
         self._everyone = code.constant("i1", 1).spread(GANG)
         self._finished = code.label()
         self.lockstep = Lockstep(self.worker, self.flow, enabled=not watched)
+        self.warps = Warps(self.worker, self.flow, self.lockstep, enabled=not watched)
         self._loner, self._loner_index = Thread(program, program.kernel, code), Slot(code, "i32")
 
     # Control flow
@@ -71,9 +74,10 @@ class Gang(Threads):
     def resume(self) -> None:
         """Takes a gang's ready threads to their next stops, one resume point at a time."""
         code, whole = self.code, self.code.label()
-        point = code.slot(self.lockstep.point.get())
+        point = code.slot(self.warps.point.get())
         pending = code.slot(code.constant(f"i{GANG}", 0))
         code.jump_if(point.get().ne(0), whole)
+        code.jump_if(self.lockstep.has_counted(self.first), self._finished)
         point.set(self.worker.get("resume", self.first))
         # Nonzero in a lane that is not ready, or not where the first is.
         strays = self.field("wait") | self.field("resume") ^ point.get()
@@ -151,6 +155,7 @@ class Gang(Threads):
         code = self.code
         if block.end in ("stop", "ret", "exit"):
             self.lockstep.arrive(block, last, self.first, self._finished)
+            self.warps.arrive(block, last, self.first, self._finished)
             self.pause(block, last)
             code.jump(self._finished)
             return
@@ -175,6 +180,7 @@ class Gang(Threads):
     def _leave(self, block: Block, last: Value | None) -> None:
         waiting = self._known.waiting[block]
         if block.end in ("stop", "ret", "exit"):
+            self.warps.note_arrival(block)
             self.pause(block, last)
             self._proceed(waiting, {})
             return
@@ -347,14 +353,23 @@ class Gang(Threads):
         return first if axis else self.code.vector("i32", range(GANG)) + first
 
     def pick(self, row: Value, lane: Value) -> Value:
-        """LLVM recognises a permutation of one vector, so this chooses between two."""
         if lane.lanes == 1:
             return self._loner.pick(row, lane)
-        position = lane % GANG
-        positions = [position.lane(index) for index in range(GANG)]
-        halves = [(row + offset).load("i32", GANG) for offset in (0, 4 * GANG)]
-        low, high = (self.code.gather([half.lane(at) for at in positions]) for half in halves)
-        return (lane < GANG).select(low, high)
+        return choose_words(row, lane)
+
+    def by_lane(self, function: Callable[[Value], list[Value]]) -> list[Value]:
+        code, done = self.code, self.code.label()
+        results: list[Slot] = []
+        for start in range(0, WARP_SIZE, GANG):
+            with code.when((self.first % WARP_SIZE).eq(start)):
+                values = function(code.vector("i32", range(start, start + GANG)))
+                results = results or [Slot(code, value.type, GANG) for value in values]
+                for slot, value in zip(results, values, strict=True):
+                    slot.set(value)
+                code.jump(done)
+        code.end("unreachable")
+        code.place(done)
+        return [slot.get() for slot in results]
 
     def store_own(self, address: Value, value: Value) -> None:
         if self.is_whole:

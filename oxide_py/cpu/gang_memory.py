@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 _ADDRESS_OPERAND = {"ld": 1, "st": 0}
 _WIDEST_SPACING = 4  # in elements; beyond it, a vector would be mostly gaps
 _MOST_COLUMNS = 32  # accesses with wider spacing that are written out, at sixteen moves each
+# Steps between two accesses of a run. If its test fails, they too go thread by thread.
+_LONGEST_GAP = 8
 _PREFETCH_BYTES, _WHOLE_PREFETCH_BYTES = 2048, 256
 
 
@@ -58,6 +60,22 @@ def _store_fours(start: Value, values: list[Value]) -> None:
         for thread in range(8):
             lanes = range(4, 8) if thread >= 4 else range(4)
             (start + 16 * (at + thread)).store(rows[thread % 4].shuffle(lanes))
+
+
+def choose_words(row: Value, lanes: Value) -> Value:
+    """Each lane's choice among 32 words.
+
+    Eight at a time: LLVM knows that as one AVX2 permutation, and takes any more through the stack.
+    """
+    code, eights = row.code, [(row + 32 * index).load("i32", 8) for index in range(4)]
+
+    def choose(lane: Value) -> Value:
+        position, is_odd = lane % 8, (lane & 8).ne(0)
+        positions = [position.lane(index) for index in range(8)]
+        a, b, c, d = (code.gather([eight.lane(at) for at in positions]) for eight in eights)
+        return (lane & 16).ne(0).select(is_odd.select(d, c), is_odd.select(b, a))
+
+    return code.concatenate([choose(lanes.shuffle(range(at, at + 8))) for at in range(0, GANG, 8)])
 
 
 class GangMemory:
@@ -96,7 +114,8 @@ class GangMemory:
         written: set[Register] = set()
         for index, step in enumerate(steps):
             if pointer := self._spaced_pointer(step):
-                if not accesses or pointer in written:
+                between = sum(other.instruction.mnemonic != PROBE for other in steps[end:index])
+                if not accesses or pointer in written or between > _LONGEST_GAP:
                     yield range(start, end), accesses
                     start, accesses, written = index, [], set()
                     while start > end and steps[start - 1].instruction.mnemonic == PROBE:

@@ -44,6 +44,10 @@ class Lockstep:
             worker.set("wait", code.constant("i32", Wait.BLOCK).spread(GANG), first)
             worker.set("resume", self._next.get().spread(GANG), first)
 
+    def has_counted(self, first: Value) -> Value:
+        """Whether a gang is at this round's barrier, though its threads are marked as ready."""
+        return first < self._counted.get()
+
     def arrive(self, block: Block, wait: Value | None, first: Value, counted: str) -> None:
         """For a whole gang at the end of a block. Jumps to the label if the gang was counted."""
         if not self._enabled or wait is None or wait.text != f"{Wait.BLOCK:d}":

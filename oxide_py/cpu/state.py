@@ -88,6 +88,9 @@ class Wait(IntEnum):
     PARKED = 8 << 16  # its warp has been counted
 
 
+WAIT_KIND, WAIT_WORDS = 0xFFFF_0000, 15  # parts of a `Wait`
+
+
 class Request(IntEnum):
     """Why compiled code calls Python, if not to print."""
 

@@ -70,6 +70,10 @@ class Threads(ABC):
     def pick(self, row: Value, lane: Value) -> Value:
         """Each thread's choice among the 32 words at an address."""
 
+    def by_lane(self, function: Callable[[Value], list[Value]]) -> list[Value]:
+        """Applies a function to `lane`, as constants if it can. It must read no new register."""
+        return function(self.lane)
+
     @abstractmethod
     def store_own(self, address: Value, value: Value) -> None:
         """Stores into an array with an element for each thread, given the first thread's."""

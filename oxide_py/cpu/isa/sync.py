@@ -109,9 +109,9 @@ def elect(op: Op) -> list[Value]:
     return [leader, leader.eq(op.threads.lane)]
 
 
-def shuffle_source(op: Op) -> tuple[Value, Value]:
+def shuffle_source(op: Op, lane: Value) -> tuple[Value, Value]:
     """The lane that a shuffle reads, and whether the one asked for was in range."""
-    lane, b, c = op.threads.lane, op.read(2) & 31, op.read(3)
+    b, c = op.read(2) & 31, op.read(3)
     segment = c >> 8 & 31
     bound = lane & segment | c & 31 & ~segment
     if op.has("up"):
@@ -127,9 +127,14 @@ def shuffle_source(op: Op) -> tuple[Value, Value]:
 @rule("shfl", "b32", "sync up|down|bfly|idx", arrive=_sending(5))
 def shuffle(op: Op) -> list[Value]:
     """What a lane that does not take part supplies is undefined. Here it is zero."""
-    source, valid = shuffle_source(op)
-    takes_part = (op.threads.field("answer") >> source & 1).ne(0)
-    return [takes_part.select(received(op, source), 0), valid]
+
+    def result(lane: Value) -> list[Value]:
+        source, valid = shuffle_source(op, lane)
+        takes_part = (op.threads.field("answer") >> source & 1).ne(0)
+        return [takes_part.select(received(op, source), 0), valid]
+
+    is_fixed = all(isinstance(operand, int) for operand in op.operands[2:4])
+    return op.threads.by_lane(result) if is_fixed else result(op.threads.lane)
 
 
 @rule("vote", "pred", "sync all|any|uni", arrive=_sending(3))
