@@ -1,17 +1,19 @@
 """From an edit to PTX: oxide-py against NVIDIA's compilers, on the same kernels.
 
 The sides of a table run in turn, each after an edit that no cache has seen. The first table times
-whole processes against `nvcc -ptx`, with the compile server and without. The second times a running
-Python against Numba and NVRTC, where those are installed, and the loading of a cached build.
+whole processes against `nvcc -ptx`, with the compile server and without, and the second does so on
+files of many kernels. The third times a running Python against Numba and NVRTC, where those are
+installed, and the loading of a cached build.
 
-    python benchmarks/compile_time.py [--runs N] [--only processes|python] [PROGRAM ...]
+    python benchmarks/compile_time.py [--runs N] [--only processes|large|python] [PROGRAM ...]
 
-numba-cuda adds to the start of every Python beside it, so take the first table without it.
+numba-cuda adds to the start of every Python beside it, so take the first tables without it.
 """
 
 import argparse
 import compileall
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -21,8 +23,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
+
+from edits import edit_kernels
 
 import oxide_py as ox
 from oxide_py import nvidia_tools
@@ -38,17 +43,18 @@ class Program(NamedTuple):
     kernel: str
     path: Path  # a crate or a file
     twin: Path
+    edited: int = 0  # how many of its kernels an edit changes; 0 is all
 
     def copy_to(self, folder: Path) -> "Program":
         folder.mkdir()
         copy = shutil.copytree if self.path.is_dir() else shutil.copy
         path = Path(copy(self.path, folder / self.path.name))
-        return Program(self.kernel, path, Path(shutil.copy(self.twin, folder)))
+        return self._replace(path=path, twin=Path(shutil.copy(self.twin, folder)))
 
     def edit(self) -> None:
-        for source in (self.path / "src/lib.rs" if self.path.is_dir() else self.path, self.twin):
-            with source.open("a") as file:
-                file.write("// edited\n")
+        source = self.path / "src/lib.rs" if self.path.is_dir() else self.path
+        source.write_text(edit_kernels(source.read_text(), self.edited))
+        self.twin.write_text(self.twin.read_text() + "// edited\n")
 
 
 PROGRAMS = {
@@ -58,6 +64,33 @@ PROGRAMS = {
     twin.stem: Program(twin.stem, twin.with_suffix(".rs"), twin)
     for twin in sorted(HERE.glob("kernels/sources/*.cu"))
 }
+
+
+def whole_suite(folder: Path, copies: int, edited: int) -> Program:
+    """All the suite's kernels in one file, and their twins in another, so many times over."""
+    rust, twins = ["#![feature(f16)]"], ["#include <cuda_fp16.h>"]
+    suite = (it for it in PROGRAMS.values() if it.path.is_file())
+    for (name, path, twin, _), copy in product(suite, range(copies)):
+        texts = (re.sub(r"(?m)^(#!\[|#include).*", "", it.read_text()) for it in (path, twin))
+        own, theirs = (it.replace(f" {name}(", f" {name}{copy}(") for it in texts)
+        theirs = re.sub(r'(?s)extern "C" [^{]*_vectorised\(.*', "", theirs)
+        rust.append(f"mod {name}{copy} {{\n{own}}}")
+        twins.append(f"namespace in_{name}{copy} {{\n{theirs}}}")
+    folder.mkdir()
+    program = Program("vecadd", folder / "suite.rs", folder / "suite.cu", edited)
+    program.path.write_text("\n".join(rust))
+    program.twin.write_text("\n".join(twins))
+    return program
+
+
+def large_files(folder: Path) -> dict[str, Program]:
+    return {
+        f"the suite x {copies}, {which} edited": whole_suite(
+            folder / f"{which}{copies}", copies, count
+        )
+        for copies in (1, 5)
+        for which, count in (("one kernel", 1), ("all", 0))
+    }
 
 
 class Side(NamedTuple):
@@ -132,6 +165,7 @@ def nvrtc_ptx(source: Path) -> str:
 # For each table: its title, its sides, and the ratios to show.
 TABLES = {
     "processes": ("Whole processes", processes, [("oxide-py", "nvcc"), ("no server", "nvcc")]),
+    "large": ("Whole processes, on large files", processes, [("oxide-py", "nvcc")]),
     "python": ("In a running Python", python, [("oxide-py", "Numba"), ("oxide-py", "NVRTC")]),
 }
 
@@ -168,7 +202,8 @@ def main() -> None:
         }
         for table in [arguments.only] if arguments.only else TABLES:
             title, sides, pairs = TABLES[table]
-            times = {name: medians(it, sides(it), arguments.runs) for name, it in programs.items()}
+            rows = large_files(Path(scratch)) if table == "large" else programs
+            times = {name: medians(it, sides(it), arguments.runs) for name, it in rows.items()}
             console.say(f"\n{title}, for {ARCH}, in ms: medians of {arguments.runs} runs")
             show(times, pairs)
 

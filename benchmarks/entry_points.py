@@ -18,6 +18,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from edits import edit_kernels
 
 import oxide_py as ox
 from oxide_py.cli import console
@@ -57,9 +58,9 @@ def python(statement: str) -> Action:
     return lambda: subprocess.run(words, check=True)
 
 
-def edited(file: Path, action: Action) -> Action:
+def edited(file: Path, action: Action, kernels: int = 1) -> Action:
     def edit_first() -> None:
-        file.write_text(f"{file.read_text()}// {time.time_ns()}\n")
+        file.write_text(edit_kernels(file.read_text(), kernels))
         action()
 
     return edit_first
@@ -78,7 +79,8 @@ def sized_rows(crate: Path, kernels: int, elements: int) -> dict[str, Action]:
     build = command("build", crate, "-o", crate / "out.oxb")
     return {
         "build, unchanged": build,
-        "build, edited": edited(code, build),
+        "build, one kernel edited": edited(code, build),
+        "build, all kernels edited": edited(code, build, kernels),
         "build --emit cubin": command("build", crate, "--emit=cubin", "-o", crate / "out.cubin"),
         "run, unchanged": command("run", crate),
         "run, edited": edited(code, command("run", crate)),
@@ -87,7 +89,7 @@ def sized_rows(crate: Path, kernels: int, elements: int) -> dict[str, Action]:
         "test": command("test", crate),
         "inspect": command("inspect", crate),
         "pipeline": command("pipeline", crate),
-        "ox.compile, new text": lambda: ox.compile(f"{code.read_text()}// {time.time_ns()}"),
+        "ox.compile, new text": lambda: ox.compile(edit_kernels(code.read_text())),
         "ox.load, cached": lambda: ox.load(crate),
         "ox.load, cached, with Python's start": python(f"oxide_py.load({str(crate)!r})"),
         "ox.load, a bundle": lambda: ox.load(saved),

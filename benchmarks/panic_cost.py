@@ -11,7 +11,7 @@ from unittest import mock
 
 from oxide_py import codegen, compiler
 from oxide_py.cli import console
-from oxide_py.codegen import pipeline
+from oxide_py.codegen import passes, pipeline
 from oxide_py.ir.parse import parse
 from oxide_py.lower.panics import REPORT, panics
 from oxide_py.lower.unit import Unit
@@ -34,11 +34,11 @@ def trap_only(unit: Unit) -> None:
 
 def build(name: str, arch: str, reporting: bool) -> sides.Side:
     """In this process, where the table of passes can be changed."""
-    passes = list(pipeline.PASSES)
+    steps = list(passes.PROGRAM_PASSES)
     if not reporting:
-        passes.insert(passes.index(panics) + 1, trap_only)
+        steps.insert(steps.index(panics) + 1, trap_only)
     with (
-        mock.patch.object(pipeline, "PASSES", passes),
+        mock.patch.object(passes, "PROGRAM_PASSES", steps),
         mock.patch.object(codegen, "generate", pipeline.run),
     ):
         built = compiler.trace_path(sides.SOURCES / f"{name}.rs", Options((arch,))).output.bundle

@@ -16,6 +16,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from edits import edit_kernels
+
 from oxide_py.cli import console
 from oxide_py.cli.flags import examples_folder
 
@@ -32,8 +34,8 @@ def seconds(command: str, crate: Path) -> float:
 
 
 def after_an_edit(command: str, crate: Path) -> float:
-    with (crate / "src/main.rs").open("a") as file:
-        file.write("// edited\n")
+    file = crate / "src/main.rs"
+    file.write_text(edit_kernels(file.read_text()))
     return seconds(command, crate)
 
 

@@ -20,7 +20,7 @@ from unittest import mock
 
 from oxide_py import codegen, compiler
 from oxide_py.cli import console
-from oxide_py.codegen import pipeline
+from oxide_py.codegen import passes, pipeline
 from oxide_py.lower.unit import Unit
 from oxide_py.options import Options
 
@@ -54,20 +54,25 @@ def measure(size: int) -> dict[str, float]:
 
         return run
 
+    def generate(job: codegen.Job) -> codegen.Output:
+        return pipeline.run(job._replace(trace=False, toolchain=""))
+
     gc.disable()  # as in the worker
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.object(pipeline, "PASSES", [*map(timed, pipeline.PASSES)]),
-        mock.patch.object(codegen, "generate", lambda it: pipeline.run(it._replace(trace=False))),
+        mock.patch.object(passes, "PROGRAM_PASSES", [*map(timed, passes.PROGRAM_PASSES)]),
+        mock.patch.object(passes, "PART_PASSES", [*map(timed, passes.PART_PASSES)]),
+        mock.patch.object(pipeline, "fork_map", map),
+        mock.patch.object(codegen, "generate", generate),
     ):
         (path := Path(folder, "many.rs")).write_text(crate(size))
         start = time.process_time()
         built = compiler.trace_path(path, Options()).output.bundle
         own = time.process_time() - start
     assert len(built.kernels) == size
-    rustc, passes = map(resource.getrusage, (resource.RUSAGE_CHILDREN, resource.RUSAGE_SELF))
+    rustc, ours = map(resource.getrusage, (resource.RUSAGE_CHILDREN, resource.RUSAGE_SELF))
     seconds["  rustc"] = rustc.ru_utime + rustc.ru_stime
-    peaks = {name: it.ru_maxrss / 1024 for name, it in zip(_MEMORY, (rustc, passes), strict=True)}
+    peaks = {name: it.ru_maxrss / 1024 for name, it in zip(_MEMORY, (rustc, ours), strict=True)}
     return {_TOTAL: own + seconds["  rustc"], **dict(seconds.most_common()), **peaks}
 
 

@@ -112,7 +112,8 @@ def _build(
         job = codegen.Job(
             ir.name, ir.modules, rust.rustc, rust.libdir, str(cache.cache_dir()), options, trace
         )
-        output = codegen.generate(job._replace(source_dir=ir.source_dir))
+        tools = cache.key(rust, identity.compiler_identity())
+        output = codegen.generate(job._replace(source_dir=ir.source_dir, toolchain=tools))
         host = ir.executable.result().read_bytes() if ir.executable else b""
         return Build(session.steps, output, host)
 

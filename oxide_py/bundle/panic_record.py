@@ -7,6 +7,7 @@ address of a zeroed, host-mapped record, and zero after it. Unarmed, a panic is 
 
 import struct
 
+REPORTER = "oxide_panic"  # the device function that writes the record
 CHANNEL = "oxide_panic_channel"
 CHANNEL_LAYOUT = struct.Struct("<QQ")
 

@@ -9,11 +9,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from ..bundle.panic_record import REPORTER
 from ..cpu.isa.op import Op
 from ..cpu.isa.table import rule
 from ..cpu.syntax import Address, Callee, Function, Instruction, Operand, Statement, Unit, leaves
 
-PANIC = "oxide_panic"
 _ATOMIC = re.compile(
     r"oxide_atomic_(?P<operation>\w+?)_(?P<type>i\d+|half|float|double|ptr)"
     r"_(?P<ordering>\w+?)_(?P<scope>cta|gpu|sys)_"
@@ -31,7 +31,7 @@ def mark_helpers(unit: Unit) -> set[int]:
     """Adds those markers, and gives the PTX lines that are not to be checked."""
     lines: set[int] = set()
     for function in unit.functions.values():
-        if function.name == PANIC or _ATOMIC.match(function.name):
+        if function.name == REPORTER or _ATOMIC.match(function.name):
             lines.update(instruction.line for instruction in function.instructions())
         else:
             mark_calls(function)

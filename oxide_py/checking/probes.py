@@ -8,6 +8,7 @@ from ctypes import sizeof
 from functools import cache, partial
 from typing import NamedTuple
 
+from ..bundle.panic_record import REPORTER
 from ..cpu.errors import PtxError
 from ..cpu.flow import Block, Flow, Step
 from ..cpu.gang import Gang
@@ -24,7 +25,6 @@ from ..cpu.watcher import PROBE
 from . import accesses, order, postponed, stops
 from .choices import Choice, Choices
 from .gang_checks import GangChecks
-from .helpers import PANIC
 from .origins import Origin, Origins
 from .shadow import MAX_SITES, Event, Range, State, is_within, outside
 from .sites import Mode, Use, uses
@@ -95,7 +95,7 @@ class Probes:
         beyond = stops.blocks_beyond(flow)
         self._after_stops = set().union(*beyond)
         # The fence in a panic's report orders nothing of the program's.
-        called = (routine for name, routine in program.routines.items() if name != PANIC)
+        called = (routine for name, routine in program.routines.items() if name != REPORTER)
         for routine in (program.kernel, *called):
             origins = Origins(routine.flow, program.signature.arguments, pointers)
             needed = {register for step in routine.flow.steps() for register in step.reads}

@@ -19,6 +19,7 @@ from .sites import Mode
 
 _DYNAMIC_SHARED = "dynamic shared memory"
 _ELEMENTS = "$of"  # in a build for the sanitizer, their size follows this in a shared array's name
+_PART = "$in$"  # and then the kernel with which it was compiled
 _SPARE_ARRAYS = 16
 _LINE_BYTES = 64  # of the host's cache, which a gang's stamps should not straddle
 
@@ -41,7 +42,7 @@ def static_name(variable: Variable) -> str:
     """The last name in a symbol that rustc mangled."""
     if variable.extern:
         return _DYNAMIC_SHARED
-    symbol = name = variable.name.partition(_ELEMENTS)[0]
+    symbol = name = variable.name.partition(_PART)[0].partition(_ELEMENTS)[0]
     position = 0
     pattern = re.compile(r"C?s[0-9a-zA-Z]*_|B[0-9a-zA-Z]*_|([1-9][0-9]*)_?")
     while symbol.startswith("_R") and (found := pattern.search(symbol, position)):
@@ -51,7 +52,7 @@ def static_name(variable: Variable) -> str:
 
 
 def _element_size(variable: Variable) -> int:
-    digits = variable.name.rpartition(_ELEMENTS)[2]
+    digits = variable.name.partition(_PART)[0].rpartition(_ELEMENTS)[2]
     return int(digits) if digits.isdecimal() else 0
 
 

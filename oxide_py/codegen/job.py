@@ -17,13 +17,14 @@ class Job(NamedTuple):
     options: Options
     trace: bool = False
     source_dir: str = ""  # what the source paths that rustc recorded are relative to
+    toolchain: str = ""  # changes with any tool; without it, nothing is cached
 
 
 class Stage(NamedTuple):
     name: str
     summary: str
     seconds: float
-    text: str  # the IR or PTX that the stage left
+    texts: tuple[str, ...]  # the IR or PTX that the stage left, of each crate or part
 
 
 class Output(NamedTuple):

@@ -1,119 +1,47 @@
-"""The passes in their order, and the loop that runs them for each target."""
+"""Runs the passes for each target: on the program, and then on its parts, side by side."""
 
 from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ..bundle.model import Bundle, Image, Kernel
-from ..errors import CompileError
+from ..errors import CompileError, InternalError, OxideError
 from ..ir.parse import MAX_CHARACTERS, parse
-from ..lower.address_spaces import address_spaces
-from ..lower.aliasing import aliasing
-from ..lower.atomics import atomics
-from ..lower.backend_faults import backend_faults
-from ..lower.contract import allow_contraction, contract
-from ..lower.convergence import convergence
-from ..lower.copies import copies
-from ..lower.effects import effects
-from ..lower.entries import entries
-from ..lower.for_sanitizer import element_sizes
-from ..lower.generics import generics, instances
-from ..lower.hyperbolic import hyperbolic
-from ..lower.intrinsics import intrinsics
-from ..lower.link import link
-from ..lower.names import names
-from ..lower.notes import notes
-from ..lower.null_pointers import null_pointers
-from ..lower.optimise import optimise, optimise_again
-from ..lower.panic_sites import panic_sites
-from ..lower.panics import panics
 from ..lower.problems import Unsupported
-from ..lower.prune import prune
-from ..lower.requirements import requirements
-from ..lower.respell import respell
-from ..lower.retarget import retarget
-from ..lower.running_pointers import running_pointers
-from ..lower.signatures import signatures
-from ..lower.source_lines import own_lines, source_lines
-from ..lower.statics import statics
-from ..lower.supply import supply
 from ..lower.unit import Unit
-from ..lower.unroll import unroll
-from ..lower.validate import validate
-from ..lower.variadics import variadics
-from ..lower.variants import variants
-from ..lower.version_loops import version_loops
-from ..lower.wide_products import wide_products
-from ..lower.x86_features import x86_features
 from ..targets import find_target
-from .emit import emit
+from . import part_cache, passes
+from .forks import fork_map
 from .job import Job, Output, Stage
+from .join import join, join_ir
+from .parts import Part, split
 
-PASSES: tuple[Callable[[Unit], None], ...] = (
-    generics,
-    signatures,
-    instances,
-    element_sizes,
-    statics,
-    prune,
-    respell,
-    hyperbolic,
-    source_lines,
-    retarget,
-    link,
-    variadics,
-    x86_features,
-    entries,
-    notes,
-    address_spaces,
-    intrinsics,
-    unroll,
-    panics,
-    convergence,
-    aliasing,
-    allow_contraction,
-    optimise,
-    supply,
-    contract,
-    effects,
-    variants,
-    version_loops,
-    running_pointers,
-    optimise_again,
-    copies,
-    validate,
-    atomics,
-    requirements,
-    panic_sites,
-    null_pointers,
-    backend_faults,
-    wide_products,
-    own_lines,
-    names,
-    emit,
-)
+
+class _Built(NamedTuple):
+    bundle: Bundle
+    stages: Sequence[Stage] = ()
+
+
+def answer(job: Job) -> Output | OxideError:
+    return _caught(lambda: run(job))
 
 
 def run(job: Job) -> Output:
-    stages: list[Stage] = []
-    units: list[Unit] = []
-    for arch in job.options.arch:
-        trace = stages if job.trace and not units else None
-        try:
-            units.append(_compile(job, arch, job.options.lineinfo, trace))
-        except Unsupported:
-            # Source positions slow every pass, so a build carries them only to explain a failure.
-            _compile(job, arch, keep_lines=True, trace=None)
-            raise
-    first = units[0]
-    images = tuple(Image(it.target.name, it.ptx, tuple(it.panic_sites)) for it in units)
-    kernels = tuple(map(_for_all_targets, zip(*(it.kernels.values() for it in units), strict=True)))
-    bundle = Bundle(job.name, kernels, images, tuple(first.statics.values()))
-    bundle = bundle._replace(generics=tuple(first.generics))
-    return Output(bundle, stages[-2].text, tuple(stages)) if job.trace else Output(bundle)
+    first, *others = (
+        _compile(job._replace(trace=job.trace and arch == job.options.arch[0]), arch)
+        for arch in job.options.arch
+    )
+    bundles = [it.bundle for it in (first, *others)]
+    kernels = tuple(map(_for_all_targets, zip(*(it.kernels for it in bundles), strict=True)))
+    bundle = first.bundle._replace(kernels=kernels, images=tuple(it.images[0] for it in bundles))
+    if not job.trace:
+        return Output(bundle)
+    *_, named, _emitted, _joined = first.stages
+    return Output(bundle, join_ir(named.texts), tuple(first.stages))
 
 
 def _for_all_targets(versions: tuple[Kernel, ...]) -> Kernel:
@@ -122,22 +50,92 @@ def _for_all_targets(versions: tuple[Kernel, ...]) -> Kernel:
     return versions[0]._replace(variants=tuple(agreed))
 
 
-def _compile(job: Job, arch: str, keep_lines: bool, trace: list[Stage] | None) -> Unit:
+def _compile(job: Job, arch: str) -> _Built:
+    try:
+        return _compile_in_parts(job, arch)
+    except Unsupported:
+        # Source positions slow every pass, so a build carries them only to explain a failure.
+        # Whole, the program also shows the problems of all its kernels.
+        unit = _read_program(job, arch, keep_lines=True)
+        _apply((*passes.PROGRAM_PASSES, *passes.PART_PASSES), unit, trace=False)
+        raise
+
+
+def _compile_in_parts(job: Job, arch: str) -> _Built:
+    started = time.perf_counter()
+    whole = _read_program(job, arch, job.options.lineinfo)
+    stages = [_stage(parse, started, _texts(whole))] if job.trace else []
+    stages += _apply(passes.PROGRAM_PASSES, whole, job.trace)
+
+    started = time.perf_counter()
+    parts = split(whole)
+    if job.trace:
+        stages.append(_stage(split, started, (str(it.unit(whole).module) for it in parts)))
+    built = _build_parts(job, whole, parts)
+    for same in zip(*(it.stages for it in built), strict=True):
+        texts = tuple(text for it in same for text in it.texts)
+        stages.append(same[0]._replace(seconds=sum(it.seconds for it in same), texts=texts))
+
+    started = time.perf_counter()
+    image = join([it.bundle.images[0] for it in built], whole.target)
+    stages += [_stage(join, started, [image.ptx])] if job.trace else []
+    kernels = {kernel.symbol: kernel for it in built for kernel in it.bundle.kernels}
+    statics = {static.symbol for it in built for static in it.bundle.statics}
+    bundle = Bundle(
+        job.name,
+        tuple(kernels[it.symbol] for it in whole.kernels.values()),
+        (image,),
+        tuple(it for it in whole.statics.values() if it.symbol in statics),
+        generics=tuple(whole.generics),
+    )
+    return _Built(bundle, stages)
+
+
+def _build_parts(job: Job, whole: Unit, parts: list[Part]) -> list[_Built]:
+    is_cached = job.toolchain and not job.trace
+    paths = [part_cache.path_of(it, whole, job.toolchain) for it in parts if is_cached]
+    kept = zip(paths, parts, strict=False)
+    done = {at: _Built(it) for at, pair in enumerate(kept) if (it := part_cache.load(*pair))}
+
+    def build(at: int) -> _Built:
+        unit = parts[at].unit(whole)
+        stages = _apply(passes.PART_PASSES, unit, job.trace)
+        image = Image(unit.target.name, unit.ptx, tuple(unit.panic_sites))
+        bundle = Bundle("", tuple(unit.kernels.values()), (image,), tuple(unit.statics.values()))
+        if is_cached:
+            part_cache.store(paths[at], parts[at], bundle)
+        return _Built(bundle, stages)
+
+    # Dealt out in order of size, the shares come to about the same.
+    left = sorted(set(range(len(parts))) - set(done), key=lambda at: -len(parts[at].code.ir))
+    for at, outcome in zip(
+        left, fork_map(lambda it: _caught(lambda: build(it)), left), strict=True
+    ):
+        if isinstance(outcome, OxideError):
+            raise outcome
+        done[at] = outcome
+    return [done[at] for at in range(len(parts))]
+
+
+def _caught[T](work: Callable[[], T]) -> T | OxideError:
+    """Its result, or an error that can go to another process."""
+    try:
+        return work()
+    except (CompileError, InternalError) as error:
+        return error
+    except OSError as error:
+        return CompileError(f"code generation could not use a file: {error}")
+    except Exception:
+        import traceback
+
+        return InternalError(f"code generation failed\n{traceback.format_exc()}")
+
+
+def _read_program(job: Job, arch: str, keep_lines: bool) -> Unit:
     target = find_target(arch)
     folders = Path(job.sysroot_libs), Path(job.cache_dir), Path(job.source_dir)
     unit = Unit(job.options, target, job.rustc, *folders, keep_lines, target.ptx)
-    started = time.perf_counter()
     unit.crates = [parse(_read(Path(path))) for path in job.modules]
-    if trace is not None:
-        seconds = time.perf_counter() - started
-        trace.append(Stage("parse", "Reads the LLVM IR of each crate.", seconds, _text(unit)))
-    for step in PASSES:
-        started = time.perf_counter()
-        step(unit)
-        if trace is not None:
-            seconds = time.perf_counter() - started
-            summary = (step.__doc__ or sys.modules[step.__module__].__doc__ or "").splitlines()[0]
-            trace.append(Stage(step.__name__, summary, seconds, _text(unit)))
     return unit
 
 
@@ -147,5 +145,21 @@ def _read(path: Path) -> str:
     return path.read_text(encoding="utf-8", errors="replace")
 
 
-def _text(unit: Unit) -> str:
-    return unit.ptx or "\n".join(map(str, unit.crates or [unit.module]))
+def _apply(steps: Iterable[Callable[[Unit], None]], unit: Unit, trace: bool) -> list[Stage]:
+    stages = []
+    for step in steps:
+        started = time.perf_counter()
+        step(unit)
+        if trace:
+            stages.append(_stage(step, started, _texts(unit)))
+    return stages
+
+
+def _stage(step: Callable[..., object], started: float, texts: Iterable[str]) -> Stage:
+    seconds = time.perf_counter() - started
+    summary = (step.__doc__ or sys.modules[step.__module__].__doc__ or "").splitlines()[0]
+    return Stage(step.__name__, summary, seconds, tuple(texts))
+
+
+def _texts(unit: Unit) -> Iterable[str]:
+    return [unit.ptx] if unit.ptx else map(str, unit.crates or [unit.module])

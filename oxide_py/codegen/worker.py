@@ -7,9 +7,7 @@ import gc
 import pickle
 import signal
 
-from ..errors import CompileError, InternalError, OxideError
-from .job import Job, Output
-from .pipeline import run
+from .pipeline import answer
 
 
 def serve(words: list[str]) -> int:
@@ -19,26 +17,13 @@ def serve(words: list[str]) -> int:
     faulthandler.enable(2)
     with open(0, "rb", closefd=False) as jobs, open(0, "wb", closefd=False) as answers:
         while jobs.peek(1):
-            answer = pickle.dumps(_answer(pickle.load(jobs)))
+            reply = pickle.dumps(answer(pickle.load(jobs)))
             if address:  # only now, as a first job warms up much that later ones reuse
                 from ..resident.server import leave_behind
 
                 leave_behind(address)
                 address = ""
-            answers.write(answer)
+            answers.write(reply)
             answers.flush()
             gc.collect()
     return 0
-
-
-def _answer(job: Job) -> Output | OxideError:
-    try:
-        return run(job)
-    except CompileError as error:
-        return CompileError(str(error))
-    except OSError as error:
-        return CompileError(f"code generation could not use a file: {error}")
-    except Exception:
-        import traceback
-
-        return InternalError(f"code generation failed\n{traceback.format_exc()}")

@@ -49,15 +49,26 @@ def message(site: PanicSite) -> str:
     return "".join(it if isinstance(it, str) else "_" for it in site.message)
 
 
-class History:
-    """The stages that decide about checks."""
+def all_checks(
+    stages: Sequence[Stage], kernels: Sequence[Kernel], panic_sites: Sequence[PanicSite]
+) -> dict[str, list[Check]]:
+    """By the kernel's symbol."""
+    messages = {Place(it.file, it.line, it.column): message(it) for it in panic_sites}
+    parts = next(len(it.texts) for it in stages if it.name == "split")
+    histories = [_History(stages, part, messages) for part in range(parts)]
+    history_of = {symbol: it for it in histories for symbol in it.symbols}
+    return {it.symbol: history_of[it.symbol].checks(it) for it in kernels}
 
-    def __init__(self, stages: Sequence[Stage], panic_sites: Sequence[PanicSite]) -> None:
+
+class _History:
+    """The stages that decide about checks, in one part of a program."""
+
+    def __init__(self, stages: Sequence[Stage], part: int, messages: dict[Place, str]) -> None:
         at = {stage.name: number for number, stage in enumerate(stages)}
         parsed: dict[str, Code] = {}
 
         def before(name: str, later: int = 0) -> Code:
-            source = stages[at[name] - 1 + later].text
+            source = stages[at[name] - 1 + later].texts[part]
             if source not in parsed:
                 parsed[source] = Code(parse(source))
             return parsed[source]
@@ -68,7 +79,7 @@ class History:
         # `names` keeps the functions in their order.
         old, new = (before("names", it).module.functions for it in (0, 1))
         self.symbols = dict(zip(map(text.plain, new), old, strict=True))
-        self._messages = {Place(it.file, it.line, it.column): message(it) for it in panic_sites}
+        self._messages = messages
 
     def checks(self, kernel: Kernel) -> list[Check]:
         """The program's own, and those of libraries that outlast LLVM's first run."""
@@ -92,7 +103,7 @@ def _is_own(site: Site) -> bool:
 
 
 class _Judge:
-    def __init__(self, history: History, kernel: Kernel) -> None:
+    def __init__(self, history: _History, kernel: Kernel) -> None:
         self._history, self._kernel = history, kernel
         self._general = history.symbols[kernel.symbol]
         self._live: dict[tuple[Code, str], dict[Site, list[Branch]]] = {}

@@ -44,13 +44,13 @@ def passes(build: Build) -> list[Pass]:
         tool = "rustc" if first.startswith("-") else f"{Path(program).name} {first}"
         found.append(Pass(tool, _TOOL_SUMMARIES.get(tool, ""), step.seconds))
     before: dict[str, list[str]] = {}
-    previous = ""
+    previous: tuple[str, ...] = ()
     clean = cache(lambda line: _UNPRINTED.sub("", without_metadata(line)))  # most lines recur
     for stage in build.output.stages:
-        after = before if stage.text == previous else _parts(stage.text, clean)
+        after = before if stage.texts == previous else _parts("\n".join(stage.texts), clean)
         size = sum(map(len, after.values()))
         found.append(Pass(stage.name, stage.summary, stage.seconds, size, (*_diff(before, after),)))
-        before, previous = after, stage.text
+        before, previous = after, stage.texts
     return found
 
 

@@ -10,7 +10,7 @@ from ..bundle.model import Bundle, Image, Kernel
 from ..lower.source_lines import is_library_file
 from ..options import Options
 from . import listing
-from .checks import Check, History
+from .checks import Check, all_checks
 from .listing import Line, Place
 
 
@@ -61,8 +61,7 @@ def explain(path: Path, options: Options, bundle: Bundle, image: Image) -> Progr
     if (output.bundle.kernels, twin_image.panic_sites) != (bundle.kernels, image.panic_sites):
         # The twin was optimised differently, so its checks are not those that ship.
         stages = compiler.trace_path(path, options._replace(arch=(image.target,))).output.stages
-    history = History(stages, image.panic_sites)
-    checks = {kernel.symbol: history.checks(kernel) for kernel in bundle.kernels}
+    checks = all_checks(stages, bundle.kernels, image.panic_sites)
     return Program(bundle.kernels, image, ptx, Sources(folder), checks, output.llvm_ir)
 
 

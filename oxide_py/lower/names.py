@@ -5,56 +5,57 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from ..bundle.panic_record import CHANNEL
+from ..bundle.panic_record import CHANNEL, REPORTER
 from ..ir import text
+from .address_spaces import DYNAMIC_SHARED
 from .unit import Unit
 
 _IDENTIFIER = re.compile(r"[a-zA-Z][\w$]*|[_$][\w$]+", re.ASCII)
-_RESERVED = {"vprintf", "WARP_SZ", "function_name", "inlined_at", CHANNEL}
+# What all parts of a program refer to.
+_COMMON = {"@vprintf": "vprintf", f"@{REPORTER}": REPORTER, DYNAMIC_SHARED: "oxide_dynamic_shared"}
+_RESERVED = {"WARP_SZ", "function_name", "inlined_at", CHANNEL, *_COMMON.values()}
+
+
+def public_names(unit: Unit) -> None:
+    """Chooses the PTX names of kernels and statics, by which a host finds them."""
+    taken = set(_RESERVED)
+    for symbol, kernel in unit.kernels.items():
+        unit.update_kernel(symbol, symbol=_claim(kernel.name, taken))
+    uses = Counter(static.name for static in unit.statics.values())
+    for symbol, static in unit.statics.items():
+        # Statics that share a name go by their full paths.
+        name = unit.declared_at[symbol].function if uses[static.name] > 1 else static.name
+        unit.statics[symbol] = static._replace(name=name, symbol=_claim(name, taken))
 
 
 def names(unit: Unit) -> None:
-    _tell_statics_apart(unit)
-    taken = set(_RESERVED)
-
-    def claim(wish: str) -> str:
-        name = re.sub(r"[^\w$]", _escape, wish, flags=re.ASCII)
-        if not _IDENTIFIER.fullmatch(name):
-            name = f"_${name}"
-        while name in taken:
-            name += "$"
-        taken.add(name)
-        return name
-
-    chosen = {symbol: claim(kernel.name) for symbol, kernel in unit.kernels.items()}
+    """Gives every symbol its PTX name, which no other part of the program has."""
+    chosen = {symbol: it.symbol for symbol, it in (unit.kernels | unit.statics).items()}
+    taken = {*_RESERVED, *chosen.values()}
     for symbol, kernel in unit.kernels.items():
         variants = []
         for variant in kernel.variants:
-            name = claim(f"{chosen[symbol]}${variant.symbol.rpartition('$')[2]}")
+            name = _claim(f"{kernel.symbol}${variant.symbol.rpartition('$')[2]}", taken)
             chosen[text.spell("@", variant.symbol)] = name
             variants.append(variant._replace(symbol=name))
         unit.update_kernel(symbol, variants=tuple(variants))
-    chosen |= {symbol: claim(static.name) for symbol, static in unit.statics.items()}
-    for other in unit.module.symbols():
-        name = text.plain(other.name)
-        if other.name not in chosen and name not in _RESERVED and not name.startswith("llvm."):
-            chosen[other.name] = claim(name)
+    for name in (it.name for it in unit.module.symbols()):
+        if name not in chosen and not name.startswith("@llvm."):
+            chosen[name] = _COMMON.get(name) or _claim(text.plain(name) + unit.suffix, taken)
     unit.module.rename({old: f"@{new}" for old, new in chosen.items() if old != f"@{new}"})
-    unit.kernels = {
-        f"@{chosen[s]}": it._replace(symbol=chosen[s]) for s, it in unit.kernels.items()
-    }
-    unit.statics = {
-        f"@{chosen[s]}": it._replace(symbol=chosen[s]) for s, it in unit.statics.items()
-    }
+    unit.kernels = {f"@{it.symbol}": it for it in unit.kernels.values()}
+    unit.statics = {f"@{it.symbol}": it for it in unit.statics.values()}
+
+
+def _claim(wish: str, taken: set[str]) -> str:
+    name = re.sub(r"[^\w$]", _escape, wish, flags=re.ASCII)
+    if not _IDENTIFIER.fullmatch(name):
+        name = f"_${name}"
+    while name in taken:
+        name += "$"
+    taken.add(name)
+    return name
 
 
 def _escape(match: re.Match[str]) -> str:
     return "_" if match[0] in ".:" else f"${ord(match[0]):x}$"
-
-
-def _tell_statics_apart(unit: Unit) -> None:
-    """Statics that share a name go by their full paths."""
-    uses = Counter(static.name for static in unit.statics.values())
-    for symbol, static in unit.statics.items():
-        if uses[static.name] > 1:
-            unit.statics[symbol] = static._replace(name=unit.declared_at[symbol].function)

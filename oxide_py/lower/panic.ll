@@ -2,7 +2,7 @@
 
 @oxide_panic_channel = addrspace(1) externally_initialized global [2 x i64] zeroinitializer, align 8
 
-define internal void @oxide_panic(i32 %site, i64 %first, i64 %second) cold noinline noreturn nounwind {
+define void @oxide_panic(i32 %site, i64 %first, i64 %second) cold noinline noreturn nounwind {
 start:
   %record = load volatile ptr addrspace(1), ptr addrspace(1) @oxide_panic_channel
   %unarmed = icmp eq ptr addrspace(1) %record, null

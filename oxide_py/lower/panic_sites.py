@@ -14,18 +14,23 @@ from math import prod
 from typing import NamedTuple
 
 from ..bundle.model import PanicSite
+from ..bundle.panic_record import REPORTER
 from ..ir import text
 from ..ir.constants import byte_string
 from ..ir.graph import Graph
 from ..ir.instruction import Instruction, Operand
 from ..ir.model import Function, Module
-from .libraries import own_library
+from ..ir.parse import parse
 from .panics import FORMAT_TEMPLATE, PANICS, REPORT, Case, report_symbol
 from .provenance import Provenance
-from .prune import extract
 from .unit import Unit
 
-_STOP = "@oxide_panic"
+type Place = tuple[str, int, int]  # file, line and column
+
+# A site's number within its part, as the PTX has it until the parts are joined.
+SITE_NUMBER = re.compile(r"oxide_site\((\d+)\)")
+
+_STOP = f"@{REPORTER}"
 _CASES = {report_symbol(path): panic.cases for path, panic in PANICS.items()}
 _MOST_SITES = 4096  # for one call; beyond it the text is given up, and the location kept
 _LOCATION = re.compile(rf'<\{{ ptr (@{text.NAME}), \[16 x i8\] (c"[^"]*") \}}>')
@@ -52,7 +57,7 @@ def panic_sites(unit: Unit) -> None:
         if _CASES.keys() & graph.references(function.name):
             sites = _Sites(unit, provenance, function, tuple(kernels.get(function.name, ())))
             function.rewrite(sites.number)
-    module.add(extract(own_library("panic.ll"), [_STOP]))
+    module.add(parse(f"declare void {_STOP}(i32, i64, i64) cold noreturn nounwind"))
 
 
 class _Sites:
@@ -76,7 +81,7 @@ class _Sites:
         texts = self._texts(pointer, length)
         if prod(len(it.options) for it in (cases, places, texts)) > _MOST_SITES:
             texts = _Choice([_UNKNOWN_TEXT])
-        site = str(len(self.sites))
+        site = self._emit(f'call i32 asm "mov.u32 $0, oxide_site({len(self.sites)});", "=r"()')
         stride = 1
         for options, index in (texts, places, cases):
             if len(options) > 1:
@@ -98,7 +103,7 @@ class _Sites:
             return _Choice([cases[int(case.value)]])
         return _Choice(list(cases), case.value)
 
-    def _places(self, location: Operand) -> _Choice[tuple[str, int, int]]:
+    def _places(self, location: Operand) -> _Choice[Place]:
         if not location.value.startswith("%"):
             return _Choice([constant_place(self.module, location.value) or _UNKNOWN_PLACE])
         options, index = [_UNKNOWN_PLACE], "0"
@@ -130,7 +135,7 @@ class _Sites:
         return _Choice(options, index)
 
 
-def constant_place(module: Module, name: str) -> tuple[str, int, int] | None:
+def constant_place(module: Module, name: str) -> Place | None:
     """The file, line and column in a constant `core::panic::Location`."""
     variable = module.variables.get(name)
     if not (match := _LOCATION.fullmatch(variable.value or "") if variable else None):

@@ -1,4 +1,4 @@
-"""The state that the passes hand on: one program on its way to one target."""
+"""The state that the passes hand on: a program, or a part of one, on its way to one target."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ class Unit:
 
     crates: list[Module] = field(default_factory=list)  # until `link` joins them
     module: Module = field(default_factory=Module)
+    suffix: str = ""  # ends the names that are private to this part of the program
     ptx: str = ""
 
     # These are keyed by symbol.
@@ -38,7 +39,7 @@ class Unit:
     generics: list[Generic] = field(default_factory=list)
     panic_sites: list[PanicSite] = field(default_factory=list)
 
-    def update_kernel(self, symbol: str, **facts: object) -> None:
+    def update_kernel(self, symbol: str, /, **facts: object) -> None:
         self.kernels[symbol] = self.kernels[symbol]._replace(**facts)  # type: ignore[arg-type]
 
     def entries(self) -> dict[str, Kernel]:

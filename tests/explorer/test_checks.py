@@ -61,11 +61,9 @@ def test_the_checks_said_to_be_left_are_the_sites_that_the_ptx_reports(path):
         for entry in entry_symbols(kernel):
             called = re.findall(r"call(?:\.uni)? (?:\(\w+\), )?([\w$]+)", bodies[entry])
             ptx = "\n".join(bodies[it] for it in {entry, *called})
-            numbers = [
-                # A range check adds the kind of its failure to its first site's number.
-                it if it.isdigit() else re.search(rf"\t{it}, .*, (\d+);", ptx)[1]
-                for it in re.findall(r"\[param0\], (\S+);\s+call\S* oxide_panic", ptx)
-            ]
+            # A range check adds the kind of its failure to its first site's number.
+            numbers = re.findall(r"begin inline asm\s+mov.u32 %r\d+, (\d+);", ptx)
+            assert len(numbers) == len(re.findall(r"call\S* oxide_panic", ptx))
             shipped = {code.image.panic_sites[int(it)][1:4] for it in numbers}
             checks = code.checks[kernel.symbol]
             said = {it.place for it in checks if it.fates[entry].state != "removed"}
