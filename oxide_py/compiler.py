@@ -73,7 +73,7 @@ def _cached(path: Path, options: Options, executable: bool) -> tuple[Bundle, Pat
     snapshot = cache.read_json(listing)
     if snapshot and (fingerprint := inputs.fingerprint(snapshot)):
         try:
-            return bundle.load(file := entry(fingerprint)), file
+            return bundle.load(file := entry(fingerprint), lazily=True), file
         except BundleError:
             pass
 

@@ -42,11 +42,14 @@ def decode(data: bytes) -> Bundle:
     return _read(io.BytesIO(data))
 
 
-def load(path: str | os.PathLike[str]) -> Bundle:
-    """The bundle in a `.oxb` file, or at the end of an executable."""
+def load(path: str | os.PathLike[str], lazily: bool = False) -> Bundle:
+    """The bundle in a `.oxb` file, or at the end of an executable.
+
+    `lazily` is for a file that this very release wrote: some records are checked only when used.
+    """
     try:
         with Path(path).open("rb") as file:
-            return _read(file)
+            return _read(file, lazily)
     except OSError as error:
         raise BundleError(f"cannot read {path}: {error.strerror or error}") from None
     except BundleError as error:
@@ -82,7 +85,7 @@ def _replace(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _read(file: BinaryIO) -> Bundle:
+def _read(file: BinaryIO, lazily: bool = False) -> Bundle:
     checksum, length = _read_footer(file)
     file.seek(-length, os.SEEK_END)
     content = file.read(length - _FOOTER.size)
@@ -95,7 +98,7 @@ def _read(file: BinaryIO) -> Bundle:
         advice = ": it needs a newer oxide-py" if version > VERSION else ""
         raise BundleError(f"the bundle has format version {version}, not {VERSION}{advice}")
     check_provider(provider.rstrip(b"\0").decode(errors="replace"))
-    return records.read(memoryview(content)[_HEADER.size :])
+    return records.read(memoryview(content)[_HEADER.size :], lazily)
 
 
 def _read_footer(file: BinaryIO) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 Kind = Literal["scalar", "array", "struct", "enum", "union", "pointer", "slice", "opaque"]
@@ -86,7 +87,7 @@ class Kernel(NamedTuple):
     dynamic_shared: bool = False
     unbounded_stack: bool = False  # it recurses or calls through a pointer
     cooperative: bool = False  # it waits for other blocks, so all must be resident at once
-    variants: tuple[Variant, ...] = ()  # the best first
+    variants: Sequence[Variant] = ()  # the best first
 
 
 class Generic(NamedTuple):
@@ -122,7 +123,7 @@ class Image(NamedTuple):
 
     target: str  # a canonical name such as `sm_80`
     ptx: str
-    panic_sites: tuple[PanicSite, ...] = ()
+    panic_sites: Sequence[PanicSite] = ()
 
 
 class Bundle(NamedTuple):

@@ -7,9 +7,11 @@ unused tag here: old readers skip it, and old bundles read as the default. Never
 from __future__ import annotations
 
 import struct
+from functools import partial
 from typing import Any, get_args
 
 from ..errors import BundleError
+from .deferred import Deferred
 from .model import (
     Bundle,
     Field,
@@ -101,6 +103,9 @@ SCHEMA: dict[Any, dict[int, tuple[str, Any]]] = {
     },
 }
 
+# Most of a bundle's records, which only a kernel's first launch or a panic needs.
+_DEFERRED = ("variants", "panic_sites")
+
 # Two records that the model has no field for.
 _TYPE_TABLE_ENTRY = 1  # in a Bundle, before its first use
 _TARGET_TAG = 1  # in an Image: 80 for sm_80, so that a thin reader need not parse names
@@ -112,8 +117,8 @@ def write(bundle: Bundle) -> bytes:
     return b"".join(_record(_TYPE_TABLE_ENTRY, entry) for entry in writer.table) + body
 
 
-def read(data: memoryview) -> Bundle:
-    bundle: Bundle = _Reader().members(Bundle, data)
+def read(data: memoryview, lazily: bool = False) -> Bundle:
+    bundle: Bundle = _Reader(_DEFERRED if lazily else ()).members(Bundle, data)
     if not bundle.images:
         raise _malformed("it has no image")
     for kernel in bundle.kernels:
@@ -182,7 +187,8 @@ class _Writer:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, deferred: tuple[str, ...]) -> None:
+        self._deferred = deferred
         self._types: list[Type] = []
         self._measures: dict[int, tuple[int, int]] = {}  # by identity: depth and parts
         self._records = 0
@@ -205,17 +211,24 @@ class _Reader:
             if tag in schema:
                 name, kind = schema[tag]
                 if name in lists:
-                    lists[name].append(self._value(kind[0], data[start:end]))
+                    lists[name].append(data[start:end])
                 else:
                     values[name] = self._value(kind, data[start:end])
             elif class_ is Bundle and tag == _TYPE_TABLE_ENTRY:
                 self._add_type(self.members(Type, data[start:end]))
-        values.update((name, tuple(items)) for name, items in lists.items())
+        for name, kind in schema.values() if lists else ():
+            if lists.get(name) and name in self._deferred:
+                values[name] = Deferred(partial(self._values, kind[0], lists[name]))
+            elif name in lists:
+                values[name] = self._values(kind[0], lists[name])
         try:
             return class_(**values)
         except TypeError:
             missing = set(class_._fields) - set(class_._field_defaults) - set(values)
             raise _malformed(f"a {class_.__name__} lacks its {min(missing)}") from None
+
+    def _values(self, kind: Any, records: list[memoryview]) -> tuple[Any, ...]:
+        return tuple([self._value(kind, data) for data in records])
 
     def _value(self, kind: Any, data: memoryview) -> Any:
         if len(data) > _SMALL_BYTES:

@@ -12,7 +12,7 @@ import ctypes
 import logging
 import os
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from math import prod
@@ -57,7 +57,7 @@ class CudaDevice(Device):
         self._held: deque[tuple[int, object]] = deque()  # each until its event is done
         self._postponed: list[Callable[[], object]] = []  # until no graph is being captured
         self._lost: OxideError | None = None
-        self.records: dict[int, tuple[PanicSite, ...]] = {}  # armed ones, by host address
+        self.records: dict[int, Sequence[PanicSite]] = {}  # armed ones, by host address
         # For each stream, what was launched since it was last seen idle. None is any stream.
         self.launched: defaultdict[int | None, set[_Launched]] = defaultdict(set)
         self.handle = self._checked(cu.cuDeviceGet, index)

@@ -1,8 +1,11 @@
 """The bundle format: round trips, damage, limits, and the sample of version 1."""
 
+import copy
 import os
+import pickle
 import struct
 import zlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +88,17 @@ def record(tag, value):
 @given(bundles, st.binary(max_size=40))
 def test_round_trip_alone_and_at_the_end_of_a_file(value, prefix):
     assert bundle.decode(prefix + bundle.encode(value)) == value
+
+
+def test_a_bundle_read_lazily_is_the_same(tmp_path):
+    built = ox.compile("#[cuda_device::kernel] fn k(x: &mut [u32]) { x[3] = 1 }").bundle
+    assert built.kernels[0].variants
+    assert built.images[0].panic_sites
+    bundle.save(built, tmp_path / "k.oxb")
+    lazy = partial(bundle.load, tmp_path / "k.oxb", lazily=True)
+    assert built == lazy() == lazy() == pickle.loads(pickle.dumps(lazy())) == copy.deepcopy(lazy())
+    assert (hash(lazy()), repr(lazy())) == (hash(built), repr(built))
+    assert bundle.encode(lazy()) == bundle.encode(built)
 
 
 def test_the_schema_covers_the_model():
