@@ -158,6 +158,23 @@ def test_arithmetic(type):
     check(cases, type, arch="sm_90")
 
 
+def test_a_directed_fma_whose_terms_cancel_or_are_far_apart():
+    generator = np.random.default_rng(0)
+    a, b = (generator.normal(size=(2, 128)) * 2.0 ** generator.integers(-75, 64, 128)).astype("f4")
+    scales = generator.choice([-1, -1, -1 - 2**-20, -0.5, 2**-25, -(2**-60), 2**30, -(2**60)], 128)
+    with np.errstate(over="ignore"):
+        c = (a.astype("f8") * b * scales).astype("f4")
+    cases = [
+        (
+            f"fma.{mode}.f32 %d32, %a32, %b32, %c32",
+            "f32",
+            lambda a, b, c, mode=mode: rounded(fma(a, b, c, mode), "f32", mode),
+        )
+        for mode in MODES
+    ]
+    check(cases, "f32", np.stack([a, b, c], 1).view("u4").tolist())
+
+
 def test_modifiers():
     def sum_of(a, b):
         return rounded(fma(a, 1.0, b, "rn"), "f32", "rn")

@@ -19,6 +19,7 @@ from .rounding import (
     MODES,
     Format,
     decode,
+    directed_fma,
     encode,
     flush,
     in_host_mode,
@@ -73,6 +74,8 @@ def _rounded(op: Op, operation: str, *numbers: Value) -> Value:
     form, mode = FORMATS[op.type], rounding_mode(op)
     if form is F64 and mode != "rn":
         return op.threads.each(partial(in_host_mode, mode, operation), *numbers)
+    if form is F32 and operation == "fma" and mode != "rn":
+        return directed_fma(numbers[0], numbers[1], numbers[2], mode)
     # Rounding twice to nearest is harmless from a float to 16 bits, except in an fma.
     if mode != "rn" or (operation == "fma" and form.bits == 16):
         numbers = tuple(map(widen, numbers))

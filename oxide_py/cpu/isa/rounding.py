@@ -139,6 +139,24 @@ def odd_sum(a: Value, b: Value, mode: str) -> Value:
     return -round_sum(-a, -b, "odd") if mode == "rm" else round_sum(a, b, "odd")
 
 
+def directed_fma(a: Value, b: Value, c: Value, mode: str) -> Value:
+    """Of floats: the nearest result, moved by one place if it is on the wrong side.
+
+    Every `expf` has one, and this takes half the work of `odd_sum` and `narrow`.
+    """
+    if mode == "rm":
+        return -directed_fma(-a, b, -c, "rp")
+    nearest = a.apply("fma", b, c)
+    product, addend, back = widen(a) * widen(b), widen(c), widen(nearest)
+    # The larger term less the result is exact in a double, so what was lost has the right sign.
+    leads = product.apply("fabs") > addend.apply("fabs")
+    lost = leads.select(product, addend) - back + leads.select(addend, product)
+    bits = nearest.view("i32")
+    if mode == "rz":
+        return (bits - (lost * back < 0).resize(32)).view("float")
+    return (lost > 0).select(bits + (bits.ashr(31) | 1), bits).view("float")
+
+
 def in_host_mode(mode: str, operation: str, *operands: Value) -> Value:
     """A double operation under the processor's own rounding mode. Scalars only."""
     code = operands[0].code
