@@ -44,7 +44,7 @@ _FUNCTION_DIRECTIVES = (
 _LABEL_USERS = ("bra", "brx", "call")
 _BRACKETS = {"{": "}", "(": ")"}
 _ESCAPE = re.compile(rb"\\(?:([0-3][0-7][0-7])|(.))")
-_KERNEL = re.compile(r"^\.visible \.entry ([\w$]+)\(", re.MULTILINE)
+_KERNEL = re.compile(r"\.visible \.entry ([\w$]+)\(")
 _STATIC = re.compile(r"\.(?:global|const)\s+\.")
 _VERSION = re.compile(r"\d+\.\d+")
 
@@ -66,7 +66,13 @@ class LazyParser:
         for start in _KERNEL.finditer(text) if "/*" not in text else ():
             kernel = text[start.start() : text.find("\n}\n", start.end()) + 2]
             is_whole = kernel.count("{") == kernel.count("}") > 0 and kernel.count(".entry ") == 1
-            if is_whole and not _STATIC.search(kernel) and start[1] not in self.pending:
+            starts_line = text.endswith("\n", 0, start.start())
+            if (
+                is_whole
+                and starts_line
+                and not _STATIC.search(kernel)
+                and start[1] not in self.pending
+            ):
                 kept += text[end : start.start()], "\n" * kernel.count("\n")
                 line += kept[-2].count("\n")
                 self.pending[start[1]] = kernel, line

@@ -21,7 +21,7 @@ _TOKEN = re.compile(
       | \d++\.?\d*+[eE][-+]\d++ | \d[\w.]*+
       | //[^\n]*+ | /\*(?s:.*?)(?:\*/|\Z)
       | "(?:[^"\\\n]|\\.)*+"?
-      | << | >> | \n | . | \Z
+      | << | >> | \n++ | . | \Z
     )""",
     re.VERBOSE | re.ASCII,
 )
@@ -69,8 +69,8 @@ class Tokens:
         self._tokens: list[str] = []
         self._lines: list[int] = []
         for token in _TOKEN.findall(text.removeprefix("\ufeff").rstrip("\0")):
-            if token == "\n":
-                line += 1
+            if token[:1] == "\n":
+                line += len(token)
             elif token.startswith(("//", "/*")):
                 if token[1] == "*" and not token.endswith("*/"):
                     raise PtxError("this comment never ends", line)
