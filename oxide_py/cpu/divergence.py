@@ -2,56 +2,69 @@
 
 A gang runs the earliest block at which it has threads, so those that skip ahead wait there for
 the rest. From the blocks at which threads may be waiting follows everything else: a register is
-one scalar for the whole gang unless it comes from something that varies, or is written while a
-waiting thread still needs its old value.
+one scalar for the whole gang unless it comes from something that has no `Shape`, or is written
+while a waiting thread still needs its old value.
 """
 
 from __future__ import annotations
 
 from collections import Counter
 
+from . import shapes
 from .flow import Block, Flow, Step
-from .isa.special import CLOCKS, PER_THREAD
+from .isa.special import CLOCKS
 from .program import GANG, Program
-from .syntax import Address, Operand, Register, Special, Variable
+from .shapes import Layout, Shape
+from .syntax import Address, Callee, Operand, Register, Special, Variable
 
 _CLOCKS = {Special(name) for name in CLOCKS}
-_ROW_COORDINATES = (Special("tid.y"), Special("tid.z"))
 
 
 class Divergence:
-    """With `rows`, the threads of a gang differ only in x."""
-
-    def __init__(self, program: Program, rows: bool) -> None:
-        self._routine, self._rows = program.kernel, rows
+    def __init__(self, program: Program, layout: Layout) -> None:
+        self._routine, self._layout = program.kernel, layout
         self._flow = flow = program.kernel.flow
         self._blocks = [block for block in flow.blocks if not block.doomed]
-        self._varying = 0
         self._settled = self._find_settled()
-        self._varying = flow.set_of(program.saved) & ~self._settled
+        self._shapes: dict[Register, Shape | None] = {
+            **dict.fromkeys(flow.members(flow.blocks[0].live_in), shapes.constant(0)),
+            **dict.fromkeys(flow.members(flow.set_of(program.saved) & ~self._settled)),
+        }
         # The later blocks that may have threads when a block's turn comes.
         self.waiting: dict[Block, set[Block]] = {block: set() for block in self._blocks}
-        while self._spread_variation() | self._spread_waiting():
+        while self._spread_shapes() | self._spread_waiting():
             pass
 
-    def varies(self, operand: Operand) -> bool:
+    def _shape(self, operand: Operand) -> Shape | None:
         if isinstance(operand, Register):
-            return bool(self._flow.bits[operand] & self._varying)
+            return self._shapes.get(operand)
+        if isinstance(operand, int):
+            return shapes.constant(operand)
         if isinstance(operand, Special):
-            return operand.name in PER_THREAD and not (self._rows and operand in _ROW_COORDINATES)
-        return isinstance(operand, Variable) and operand in self._routine.frame
+            return shapes.special(operand.name, self._layout)
+        if isinstance(operand, Variable | Callee) and operand not in self._routine.frame:
+            return Shape()
+        return None
+
+    def stride(self, operand: Operand) -> int | None:
+        """By how much it is sure to grow from one thread to the next."""
+        shape = self._shape(operand)
+        return shape.stride if shape else None
+
+    def varies(self, operand: Operand) -> bool:
+        return isinstance(operand, Register | Special | Variable) and self.stride(operand) != 0
 
     def _find_settled(self) -> int:
-        """Registers that only ever get one value in a gang, so that any thread's copy will do."""
+        """Registers that only ever get one value in a thread, however often they are written."""
         flow, settled = self._flow, 0
-        writers = Counter(register for step in flow.steps() for register in step.writes)
+        writers = Counter(register for step in set(flow.steps()) for register in step.writes)
         for step in flow.steps():
             reads_memory = step.instruction.opcode in ("ld", "ldu", "mbarrier")
             if (
                 step.rule.pure
                 and not (reads_memory and set(step.sources) - {*self._routine.parameters})
                 and not flow.set_of(step.reads) & ~settled
-                and not any(self.varies(source) or source in _CLOCKS for source in step.sources)
+                and not any(source in _CLOCKS for source in step.sources)
             ):
                 settled |= flow.set_of(r for r in step.writes if writers[r] == 1)
         return settled
@@ -61,7 +74,7 @@ class Divergence:
         live = 0
         for other in self.waiting[block]:
             live |= other.live_in
-        return live & ~self._settled
+        return live
 
     def splits(self, block: Block) -> bool:
         """Whether the threads that survive a block may leave it by different ways."""
@@ -70,15 +83,23 @@ class Divergence:
             len(ways) > 1 and block.last is not None and any(map(self.varies, block.last.sources))
         )
 
-    def _spread_variation(self) -> bool:
-        before = self._varying
+    def _spread_shapes(self) -> bool:
+        before, bits = dict(self._shapes), self._flow.bits
         for block in self._blocks:
-            needed = self.needed_elsewhere(block)
+            needed = self.needed_elsewhere(block) & ~self._settled
             for step in block.steps:
-                written = self._flow.set_of(step.writes)
-                varies = not step.rule.pure or any(map(self.varies, [*step.sources, *step.reads]))
-                self._varying |= written if varies else written & needed
-        return self._varying != before
+                result = self._result(step)
+                for register in step.writes:
+                    shape = None if bits[register] & needed else result
+                    self._shapes[register] = shapes.join(self._shapes.get(register, shape), shape)
+        return self._shapes != before
+
+    def _result(self, step: Step) -> Shape | None:
+        if not step.rule.pure or not step.writes:
+            return None
+        if shape := shapes.of_result(step.instruction, self._shape):
+            return shape
+        return None if any(map(self.varies, [*step.sources, *step.reads])) else Shape()
 
     def _spread_waiting(self) -> bool:
         changed = False
@@ -104,7 +125,8 @@ class Strides:
     A guess only chooses which pattern a memory access tests for, so a wrong one costs time alone.
     """
 
-    def __init__(self, flow: Flow) -> None:
+    def __init__(self, flow: Flow, proved: Divergence) -> None:
+        self._proved = proved
         self._known: dict[Register, int | None] = {}
         for step in flow.steps():
             stride = self._guess(step)
@@ -115,6 +137,8 @@ class Strides:
     def of(self, operand: Operand) -> int | None:
         if isinstance(operand, Address):
             return self.of(operand.base)
+        if (stride := self._proved.stride(operand)) is not None:
+            return stride
         if isinstance(operand, Register):
             return self._known.get(operand, 0)
         if isinstance(operand, Special):

@@ -151,6 +151,17 @@ class Flow:
         return not loop[0].live_in & written and all(map(is_idle, steps))
 
     def find_live_registers(self) -> None:
+        live = self._liveness(past_stops=True)
+        for block in self.blocks:
+            block.live_in = live[block]
+            for successor in block.successors:
+                block.live_out |= live[successor]
+
+    def needed_before_stops(self) -> dict[Block, int]:
+        """The registers that a thread may read between a block's start and its next stop."""
+        return self._liveness(past_stops=False)
+
+    def _liveness(self, past_stops: bool) -> dict[Block, int]:
         summaries = []
         for block in reversed(self.blocks):
             reads = writes = 0
@@ -158,15 +169,15 @@ class Flow:
                 written = self.set_of(step.writes)
                 reads, writes = reads & ~written | self.set_of(step.reads), writes | written
             summaries.append((block, reads, writes))
-        changed = True
+        live_in, changed = dict.fromkeys(self.blocks, 0), True
         while changed:
             changed = False
-            for block, reads, writes in summaries:
-                for successor in block.successors:
-                    block.live_out |= successor.live_in
-                live = reads | block.live_out & ~writes
-                changed |= live != block.live_in
-                block.live_in = live
+            for block, live, writes in summaries:
+                for successor in block.successors if past_stops or block.end != "stop" else ():
+                    live |= live_in[successor] & ~writes
+                changed |= live != live_in[block]
+                live_in[block] = live
+        return live_in
 
     def set_of(self, registers: Iterable[Register]) -> int:
         result = 0

@@ -22,16 +22,16 @@ from .limits import WARP_SIZE
 from .lockstep import Lockstep
 from .program import GANG, Program
 from .scalar import Thread
+from .shapes import Layout
 from .state import Outcome, Wait
 from .syntax import Instruction, Register
 from .threads import Threads
 from .warps import Warps
 
 
-def define_step(library: Library, program: Program, rows: bool, watched: bool) -> None:
-    """With `rows`, it may assume that the threads of a gang differ only in x."""
+def define_step(library: Library, program: Program, layout: Layout, watched: bool) -> None:
     code = library.define("step", "void", "i64")
-    gang = Gang(program, code, rows, watched)
+    gang = Gang(program, code, layout, watched)
     threads = gang.worker.launch.fixed("threads")
     with gang.lockstep.rounds(), gang.warps.gangs() as first:
         gang.begin(first)
@@ -48,11 +48,12 @@ class Gang(Threads):
     lanes = GANG
     mask: Value  # the threads that are running; never none
 
-    def __init__(self, program: Program, code: Code, rows: bool, watched: bool) -> None:
+    def __init__(self, program: Program, code: Code, layout: Layout, watched: bool) -> None:
         super().__init__(program, program.kernel, code)
-        self._known = Divergence(program, rows)
+        self._known = Divergence(program, layout)
         self._memory = GangMemory(self, self._known)
-        self._rows = rows
+        self._layout = layout
+        self._first_lane_only = False  # while a step is written whose result has a shape
         self._slots: dict[Register, Slot] = {}
         self._masks = {block: Slot(code, "i1", GANG) for block in self._known.waiting}
         self._turns = {block: code.label() for block in self._known.waiting}
@@ -217,7 +218,8 @@ class Gang(Threads):
         self.worker.set("thread", self.first + lane)
         for register in self.flow.members(block.live_in):
             if register not in self.saved:
-                self._loner.set_register(register, self.get_register(register).lane(lane), block)
+                value = self._expanded(register, self.get_register(register))
+                self._loner.set_register(register, value.lane(lane), block)
         self.code.jump(self._loner.labels[block])
 
     def write_doomed_blocks(self) -> None:
@@ -237,7 +239,7 @@ class Gang(Threads):
         for run, accesses in self._memory.runs(block.steps):
             steps = block.steps[run.start : run.stop]
             if accesses:
-                self._run_tested(steps, accesses, live[run.start], live[run.stop])
+                self._run_tested(steps, accesses, live[run.stop])
             for step in steps:
                 if accesses:
                     progressions.forget(step)
@@ -245,41 +247,34 @@ class Gang(Threads):
                     progressions.follow(step)
                     self.execute([step])
 
-    def _run_tested(self, steps: list[Step], accesses: list[Step], before: int, after: int) -> None:
-        """Runs steps as vectors if their accesses are as expected, and else thread by thread."""
+    def _run_tested(self, steps: list[Step], accesses: list[Step], live_after: int) -> None:
+        """Writes steps twice: for accesses that are spaced as expected, and for any others."""
         code, bits = self.code, self.flow.bits
-        inputs = {r: self.read(r) for step in steps for r in step.reads if bits[r] & before}
-        outputs = {r: self._new_slot(r) for step in steps for r in step.writes if bits[r] & after}
+        written = (register for step in steps for register in step.writes)
+        outputs = {r: self._new_slot(r) for r in written if bits[r] & live_after}
         self.check_alignment()
-        together, apart, done = code.label(), code.label(), code.label()
-        code.branch(self._memory.test(accesses), together, apart, likely=True)
-
-        code.place(together)
-        self.execute(steps)
-        self.check_alignment()
-        self._memory.forget()
-        for register, slot in outputs.items():
-            slot.set(self.read(register))
-        code.jump(done)
-
-        code.place(apart)
-        lanes = {r: Slot(code, f"i{max(r.bits, 8)}", GANG) for r in outputs}
-
-        def run_one(lane: Value, *values: Value) -> None:
-            given = {r: value.resize(r.bits) for r, value in zip(inputs, values, strict=True)}
-            registers = self._loner.run_apart(self.first + lane, steps, given)
-            for register, slot in lanes.items():
-                slot.set_lane(lane, registers[register].resize(max(register.bits, 8)))
-
-        in_bytes = (value.resize(max(value.bits, 8)) for value in inputs.values())
-        self.for_each(run_one, code.vector("i32", range(GANG)), *in_bytes)
-        for register, slot in outputs.items():
-            self.write(register, lanes[register].get().freeze().resize(register.bits))
-            slot.set(self.read(register))
-
+        spaced, scattered, done = code.label(), code.label(), code.label()
+        code.branch(self._memory.test(accesses), spaced, scattered, likely=True)
+        before = self._values
+        for label in (spaced, scattered):
+            code.place(label)
+            self._values = dict(before)
+            self.execute(steps)
+            self.check_alignment()
+            self._memory.forget()
+            for register, slot in outputs.items():
+                slot.set(self.held(register))
+            code.jump(done)
         code.place(done)
+        self._values = before
         for register, slot in outputs.items():
             self.write(register, slot.get())
+
+    def execute(self, steps: list[Step]) -> None:
+        for step in steps:
+            self._first_lane_only = any(self._known.stride(r) is not None for r in step.writes)
+            super().execute([step])
+        self._first_lane_only = False
 
     @property
     def is_whole(self) -> bool:
@@ -326,28 +321,42 @@ class Gang(Threads):
         return self._slots[register]
 
     def _new_slot(self, register: Register) -> Slot:
-        return Slot(self.code, f"i{register.bits}", GANG if self._known.varies(register) else 1)
+        lanes = GANG if self._known.stride(register) is None else 1
+        return Slot(self.code, f"i{register.bits}", lanes)
+
+    def _expanded(self, register: Register, held: Value) -> Value:
+        if stride := self._known.stride(register):
+            return self.code.vector(held.type, range(GANG)) * stride + held
+        return held
+
+    def read(self, register: Register) -> Value:
+        held = self.held(register)
+        return held if self._first_lane_only else self._expanded(register, held)
 
     def write(self, register: Register, value: Value) -> None:
-        if value.lanes > 1 and not self._known.varies(register):
-            value = value.lane(self.mask.first_set())
+        if value.lanes > 1 and (stride := self._known.stride(register)) is not None:
+            value = value.lane(0 if stride else self.mask.first_set())  # `each` skips idle lanes
         super().write(register, value)
 
     def load_saved(self, register: Register, home: Value, type: str) -> Value:
-        if self._known.varies(register):
+        stride = self._known.stride(register)
+        if stride is None:
             return home.load(type, GANG)
-        return (home + self.mask.first_set().resize(64) * (bits_of(type) // 8)).load(type)
+        lane = self.mask.first_set()  # other threads may not have written theirs
+        value = (home + lane.resize(64) * (bits_of(type) // 8)).load(type)
+        return value - lane.resize(value.bits) * stride if stride else value
 
     def get_register(self, register: Register) -> Value:
         return self._slot(register).get()
 
     def set_register(self, register: Register, value: Value, block: Block) -> None:
-        if self.flow.bits[register] & self._known.needed_elsewhere(block):
+        is_needed = self.flow.bits[register] & self._known.needed_elsewhere(block)
+        if is_needed and self._known.stride(register) is None:
             value = self.mask.select(value, self.get_register(register))
         self._slot(register).set(value)
 
     def tid(self, axis: int) -> Value:
-        if not self._rows:
+        if self._layout is Layout.ANY:
             return super().tid(axis)
         first = super().tid(axis).lane(0)
         return first if axis else self.code.vector("i32", range(GANG)) + first

@@ -1,13 +1,14 @@
 """A gang's loads and stores.
 
 Sixteen addresses are usually equal or evenly spaced, and then one host instruction serves them
-all. A *run* of instructions tests once for the spacings that `Strides` expects of its accesses.
-Any other access goes lane by lane.
+all. Where `shapes` cannot prove it, a *run* of instructions tests once for the spacings that
+`Strides` expects of its accesses. Any other access goes lane by lane.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from . import native
@@ -28,8 +29,7 @@ if TYPE_CHECKING:
 _ADDRESS_OPERAND = {"ld": 1, "st": 0}
 _WIDEST_SPACING = 4  # in elements; beyond it, a vector would be mostly gaps
 _MOST_COLUMNS = 32  # accesses with wider spacing that are written out, at sixteen moves each
-# Steps between two accesses of a run. If its test fails, they too go thread by thread.
-_LONGEST_GAP = 8
+_LONGEST_GAP = 8  # steps between two accesses of a run, all of which is written twice
 _PREFETCH_BYTES, _WHOLE_PREFETCH_BYTES = 2048, 256
 
 
@@ -62,6 +62,42 @@ def _store_fours(start: Value, values: list[Value]) -> None:
             (start + 16 * (at + thread)).store(rows[thread % 4].shuffle(lanes))
 
 
+def _move_column(stride: int, type: str, start: Value, *stored: Value) -> Value:
+    """Loads or stores, and gives the elements either way."""
+    places = [start + stride * lane for lane in range(GANG)]
+    if not stored:
+        return start.code.gather([place.load(type) for place in places])
+    for lane, place in enumerate(places):
+        place.store(stored[0].lane(lane))
+    return stored[0]
+
+
+def _move_scattered(type: str, is_whole: bool, *arguments: Value) -> Value:
+    """The same, at any addresses."""
+    _, first, mask, base, align, pointers, *stored = arguments
+    code, addresses = first.code, pointers.resize(64, signed=True) + base
+    worker = WorkerRecord(code)
+    with code.when(~(addresses & align).is_zero(), likely=False):
+        misaligned = (addresses & align).ne(0).to_bitmask() & mask
+        with code.when(misaligned.ne(0)):
+            worker.set("thread", first + misaligned.to_flags().first_set())
+            native.leave(worker, Outcome.MISALIGNED_ADDRESS)
+    if not is_whole:  # idle lanes use a spare cell, which is cheaper than a branch for each
+        spare = code.slot(code.constant(type, 0)).pointer.cast("ptrtoint", "i64")
+        addresses = mask.to_flags().select(addresses, spare)
+    spilled, data, loaded = code.slot(addresses), [*map(code.slot, stored)], []
+    for lane in (code.constant("i32", index) for index in range(GANG)):
+        # A load's fault within a window need not name its very thread.
+        if stored or pointers.bits == 64:
+            worker.address("thread").store(first + lane, volatile=True)
+        if stored:
+            spilled.get_lane(lane).store(data[0].get_lane(lane), volatile=True)
+        else:
+            loaded.append(spilled.get_lane(lane).load(type, volatile=True))
+    # Into a register: reading a vector back from single stores would wait for all before them.
+    return stored[0] if stored else code.gather(loaded)
+
+
 def choose_words(row: Value, lanes: Value) -> Value:
     """Each lane's choice among 32 words.
 
@@ -81,17 +117,17 @@ def choose_words(row: Value, lanes: Value) -> Value:
 class GangMemory:
     def __init__(self, gang: Gang, known: Divergence) -> None:
         self._gang, self._code = gang, gang.code
-        self._known, self._strides = known, Strides(gang.flow)
+        self._known, self._strides = known, Strides(gang.flow, known)
         self.progressions = Progressions(gang, known, self._strides)
         self._columns = 0
         # For each access of the current run: the first lane's address, and the stride.
         self._tested: dict[Instruction, tuple[Value, int]] = {}
 
-    def _spaced_pointer(self, step: Step) -> Register | None:
+    def _spaced_pointer(self, instruction: Instruction) -> Register | None:
         """The register that a load or store goes through, if it is likely to be evenly spaced."""
-        if step.instruction.opcode not in _ADDRESS_OPERAND:
+        if instruction.opcode not in _ADDRESS_OPERAND:
             return None
-        op = Op(self._gang, step.instruction)
+        op = Op(self._gang, instruction)
         pointer = next(leaves(op.operand(_ADDRESS_OPERAND[op.opcode])), None)
         if is_ordered(op) or not isinstance(pointer, Register) or not self._known.varies(pointer):
             return None
@@ -102,10 +138,7 @@ class GangMemory:
             return None
         if _is_close(stride, size, count):
             return pointer
-        if self._gang.is_whole and count == 1 and self._columns < _MOST_COLUMNS:
-            self._columns += 1
-            return pointer
-        return None
+        return pointer if self._gang.is_whole and count == 1 else None
 
     def runs(self, steps: list[Step]) -> Iterator[tuple[range, list[Step]]]:
         """Divides a block's steps into runs, whose pointers are all known at their start."""
@@ -113,7 +146,8 @@ class GangMemory:
         accesses: list[Step] = []
         written: set[Register] = set()
         for index, step in enumerate(steps):
-            if pointer := self._spaced_pointer(step):
+            pointer = self._spaced_pointer(step.instruction)
+            if pointer and self._known.stride(pointer) is None:
                 between = sum(other.instruction.mnemonic != PROBE for other in steps[end:index])
                 if not accesses or pointer in written or between > _LONGEST_GAP:
                     yield range(start, end), accesses
@@ -149,26 +183,41 @@ class GangMemory:
         """The first lane's address and the stride, if the lanes are sure to be evenly spaced."""
         if instruction in self._tested:
             return self._tested[instruction]
+        if not (proved := self._proved(instruction, where)):
+            return None
+        first, stride = proved
+        return self._gang.host_address(first.space, first.pointer) + first.offset, stride
+
+    def _proved(self, instruction: Instruction, where: Access) -> tuple[Access, int] | None:
+        """The first lane's access and the stride, if they need no test."""
         if where.pointer.lanes == 1:
-            return self._gang.host_address(where.space, where.pointer) + where.offset, 0
+            return where, 0
+        pointer = self._spaced_pointer(instruction)
+        if pointer and (stride := self._known.stride(pointer)):
+            first = self._gang.held(pointer).resize(where.pointer.bits)
+            return where._replace(pointer=first), stride
         return None
+
+    def _locate(self, where: Access) -> tuple[Value, int] | None:
+        """As `spacing`, for the access being written, whose alignment it has checked."""
+        instruction = self._gang.instruction
+        if proved := instruction not in self._tested and self._proved(instruction, where):
+            return self._gang.address(proved[0]), proved[1]
+        return self._tested.get(instruction)
 
     def forget(self) -> None:
         self._tested.clear()
 
     def load(self, where: Access, type: str, count: int, ordered: bool) -> list[Value]:
         size = bits_of(type) // 8
-        if self._gang.instruction in self._tested:
-            start, stride = self._tested[self._gang.instruction]
-        elif where.pointer.lanes == 1:
-            start, stride = self._gang.address(where), 0
-        else:
+        if not (located := self._locate(where)):
             return [self._by_lane(where, index * size, type) for index in range(count)]
+        start, stride = located
         if stride == 0:
             loaded = start.load(type, count, ordered)
             return [loaded.lane(index) for index in range(count)]
         if not _is_close(stride, size, count):
-            return [self._code.gather([(start + stride * i).load(type) for i in range(GANG)])]
+            return [self._column(start, stride, type)]
         spacing = stride // size
         self._look_ahead(where, start, stride)
         if self._gang.is_whole and size == count == 4:
@@ -178,21 +227,17 @@ class GangMemory:
 
     def store(self, where: Access, values: list[Value], ordered: bool) -> None:
         size, count = values[0].bits // 8, len(values)
-        if self._gang.instruction in self._tested:
-            start, stride = self._tested[self._gang.instruction]
-        elif where.pointer.lanes == 1:
-            start, stride = self._gang.address(where), 0
-        else:
+        if not (located := self._locate(where)):
             for index, value in enumerate(values):
                 self._by_lane(where, index * size, value.type, value.spread(GANG))
             return
+        start, stride = located
         if stride == 0:  # any one thread's store may be the last
             lane = self._gang.mask.first_set()
             start.store(self._code.gather([value.lane(lane) for value in values]), ordered)
             return
         if not _is_close(stride, size, count):
-            for index in range(GANG):
-                (start + stride * index).store(values[0].lane(index))
+            self._column(start, stride, values[0].type, values[0].spread(GANG))
             return
         spacing = stride // size
         self._look_ahead(where, start, stride)
@@ -202,6 +247,24 @@ class GangMemory:
         order = [i % spacing % count * GANG + i // spacing for i in range(GANG * spacing)]
         wide = self._code.concatenate([value.spread(GANG) for value in values]).shuffle(order)
         start.store_where(self._widened_mask(spacing, count), wide)
+
+    def _column(self, start: Value, stride: int, type: str, *stored: Value) -> Value:
+        """A whole gang's elements, far apart. The first few are written out, and the rest call."""
+        self._columns += 1
+        if self._columns <= _MOST_COLUMNS:
+            return _move_column(stride, type, start, *stored)
+        name = f"{'store' if stored else 'load'}.{type}.every.{stride}"
+        return self._call(name, type, partial(_move_column, stride, type), start, *stored)
+
+    def _call(self, name: str, type: str, define: Callable[..., Value], *values: Value) -> Value:
+        """Calls a function that gives an element for each lane, and defines it on first use."""
+        library, result = self._code.library, spell(type, GANG)
+        if name not in library.functions:
+            types = (spell(value.type, value.lanes) for value in values)
+            code = library.define(name, result, *types, attributes="noinline")
+            pairs = zip(values, code.parameters, strict=True)
+            code.ret(define(*(Value(code, v.type, given.text, v.lanes) for v, given in pairs)))
+        return Value(self._code, type, self._code.call(name, result, *values).text, GANG)
 
     def _look_ahead(self, where: Access, start: Value, stride: int) -> None:
         """The host's prefetcher is slow to follow masked accesses, or the rows of a tile.
@@ -226,39 +289,7 @@ class GangMemory:
         base = gang.host_address(where.space, self._code.constant("i64", 0)) + where.offset + offset
         align = self._code.constant("i64", 0 if offset else where.align - 1)
         name = f"{'load' if value is None else 'store'}.{type}.at.{pointer.type}"
+        name += ".whole" * gang.is_whole
         arguments = [gang.worker.base, gang.first, gang.mask.to_bitmask(), base, align, pointer]
         arguments += [] if value is None else [value]
-        result = spell(type, GANG) if value is None else "void"
-        if name not in self._code.library.functions:
-            self._define_by_lane(name, type, result, arguments)
-        return Value(self._code, type, self._code.call(name, result, *arguments).text, GANG)
-
-    def _define_by_lane(self, name: str, type: str, result: str, arguments: list[Value]) -> None:
-        types = [spell(argument.type, argument.lanes) for argument in arguments]
-        code = self._code.library.define(name, result, *types, attributes="noinline")
-        worker = WorkerRecord(code)
-        _, first, mask, base, align, pointers, *stored = (
-            Value(code, argument.type, parameter.text, argument.lanes)
-            for argument, parameter in zip(arguments, code.parameters, strict=True)
-        )
-        addresses = pointers.resize(64, signed=True) + base
-        misaligned = (addresses & align).ne(0) & mask.to_flags()
-        with code.when(misaligned.any(), likely=False):
-            worker.set("thread", first + misaligned.first_set())
-            native.leave(worker, Outcome.MISALIGNED_ADDRESS)
-        if stored:
-            spilled, data = code.slot(addresses), code.slot(stored[0])
-            with code.each_bit(mask) as lane:
-                worker.address("thread").store(first + lane, volatile=True)
-                spilled.get_lane(lane).store(data.get_lane(lane), volatile=True)
-            code.ret()
-            return
-        if pointers.bits == 32:  # within a window, where a fault need not name its very thread
-            code.ret(addresses.load_each(mask.to_flags(), type))
-            return
-        # Into a register: reading a vector back from single stores would wait for all before them.
-        spilled, loaded = code.slot(mask.to_flags().select(addresses, worker.base)), []
-        for index in range(GANG):
-            worker.address("thread").store(first + index, volatile=True)
-            loaded.append(spilled.get_lane(code.constant("i32", index)).load(type, volatile=True))
-        code.ret(code.gather(loaded))
+        return self._call(name, type, partial(_move_scattered, type, gang.is_whole), *arguments)

@@ -205,12 +205,6 @@ class Value:
         name = f"llvm.masked.load.{_mangle(type, mask.lanes)}.p0"
         return self.code.intrinsic(name, type, mask.lanes, self.pointer(), mask, zero)
 
-    def load_each(self, mask: Value, type: str) -> Value:
-        """An element from each lane's own address, and zero in the lanes outside the mask."""
-        zero = self.code.constant(type, 0).spread(mask.lanes)
-        name = f"llvm.masked.gather.{_mangle(type, mask.lanes)}.v{mask.lanes}p0"
-        return self.code.intrinsic(name, type, mask.lanes, self.pointer(), mask, zero)
-
     def blend(self, mask: Value, value: Value) -> None:
         """For memory that is all ours. Volatile, or LLVM makes it a masked store, slow on AMD."""
         self.store(mask.select(value, self.load(value.type, mask.lanes, volatile=True)))
@@ -271,7 +265,7 @@ class Code:
         self.parameters = [Value(self, type, f"%p{i}") for i, type in enumerate(parameters)]
         self._header = (
             f"define {result} @{name}({', '.join(map(str, self.parameters))}) nounwind {attributes}"
-            ' null_pointer_is_valid "min-legal-vector-width"="512" {'
+            ' null_pointer_is_valid "no-jump-tables"="true" "min-legal-vector-width"="512" {'
         )
         self._entry: list[str] = []
         self._lines = ["br label %start", "start:"]

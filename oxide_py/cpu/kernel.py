@@ -19,6 +19,7 @@ from . import gang, jit, limits, native, scalar, scheduler
 from .errors import Dim3, Fault, LimitError
 from .ir import Library
 from .program import GANG, Program, Signature
+from .shapes import Layout
 from .state import Launch
 from .watcher import Watcher
 from .workers import Needs, Run
@@ -37,22 +38,25 @@ Linker = Callable[[Watcher | None], Program]
 class _Form(Enum):
     QUICK = auto()
     SCALAR = auto()  # optimised, for blocks too small to fill a vector
-    GANGS = auto()
-    ROWS = auto()  # gangs whose threads differ only in x
     BACKWARDS = auto()  # one thread at a time, from the last
 
 
-def _fast_form(block: Dim3, threads: int) -> _Form:
+def _fast_form(block: Dim3, threads: int) -> _Form | Layout:
+    """A layout stands for the vector code that assumes it."""
     if threads < GANG // 2:
         return _Form.SCALAR
-    return _Form.ROWS if block[0] == threads or block[0] % GANG == 0 else _Form.GANGS
+    if block[0] % GANG == 0:
+        return Layout.ROWS
+    return Layout.LINE if block[0] == threads else Layout.ANY
 
 
-def _compile(program: Program, form: _Form, watcher: Watcher | None) -> tuple[jit.NativeCode, int]:
+def _compile(
+    program: Program, form: _Form | Layout, watcher: Watcher | None
+) -> tuple[jit.NativeCode, int]:
     """The code, and the address of its step."""
     library = Library()
-    if form in (_Form.GANGS, _Form.ROWS):
-        gang.define_step(library, program, rows=form is _Form.ROWS, watched=watcher is not None)
+    if isinstance(form, Layout):
+        gang.define_step(library, program, form, watched=watcher is not None)
     else:
         scalar.define_step(library, program, backwards=form is _Form.BACKWARDS)
     scalar.define_functions(library, program)
@@ -88,7 +92,7 @@ class Kernel:
         bound = self.required_block or directives.get("maxntid") or (limits.MAX_THREADS_PER_BLOCK,)
         self.max_threads = min(math.prod(bound), limits.MAX_THREADS_PER_BLOCK)
         self._program: Program | None = None
-        self._forms: dict[_Form, tuple[jit.NativeCode, int]] = {}
+        self._forms: dict[_Form | Layout, tuple[jit.NativeCode, int]] = {}
         self._schedule = 0
         self._budget = 0.0  # seconds that the quick form may yet run
 
@@ -196,7 +200,7 @@ class Kernel:
                 self._program = program
             return self._program
 
-    def _step(self, program: Program, form: _Form) -> int:
+    def _step(self, program: Program, form: _Form | Layout) -> int:
         if form not in self._forms:
             with jit.lock:
                 if form not in self._forms:

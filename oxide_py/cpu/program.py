@@ -5,9 +5,11 @@ from __future__ import annotations
 from . import limits
 from .call_graph import CallGraph
 from .errors import PtxError
+from .first_values import FirstValues
 from .flatten import Flattener, stack_variables
 from .flow import Flow
 from .image import Image
+from .recompute import recompute_after_stops
 from .syntax import Function, Register, Statement, Variable, align_up, lay_out, leaves
 from .watcher import Watcher
 
@@ -89,8 +91,10 @@ class Program:
         self.stack_start = align_up(signature.argument_bytes, alignment)
         self.stack_bytes = align_up(depth + self.recursive * limits.RECURSION_BYTES, alignment)
 
+        FirstValues(self.kernel.flow).separate()
         if watcher:
             watcher.instrument(self)
+        recompute_after_stops(self.kernel.flow, self.kernel.parameters)
         for routine in (self.kernel, *self.routines.values()):
             routine.flow.find_live_registers()
 

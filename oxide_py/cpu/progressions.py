@@ -15,12 +15,12 @@ from .flow import Step
 from .ir import Value
 from .isa.op import Op
 from .program import GANG
+from .shapes import INDEX_TYPES
 from .syntax import TYPE_BITS, Register
 
 if TYPE_CHECKING:
     from .gang import Gang
 
-_INTEGERS = {f"{kind}{bits}" for kind in "bsu" for bits in (32, 64)}
 _LINEAR = {
     *((opcode, ()) for opcode in ("mov", "cvt", "add", "sub", "shl")),
     *((opcode, (half,)) for opcode in ("mul", "mad") for half in ("lo", "wide")),
@@ -65,6 +65,9 @@ class Progressions:
 
     def of(self, register: Register, value: Value) -> Progression:
         """`value` is the register's, or its low half."""
+        if (proved := self._known.stride(register)) is not None:
+            start = self._gang.held(register).resize(value.bits), value.code.constant("i1", 1)
+            return Progression(proved, lambda: start)
         found, stride = self._found.get(register), self._strides.of(register) or 0
         if found and found.stride == stride:
             return found.then(lambda first: first.resize(value.bits))
@@ -92,7 +95,7 @@ class Progressions:
 
     def _derive(self, step: Step) -> Progression | None:
         op = Op(self._gang, step.instruction)
-        if (op.opcode, op.modifiers) not in _LINEAR or not _INTEGERS.issuperset(op.types):
+        if (op.opcode, op.modifiers) not in _LINEAR or not INDEX_TYPES.issuperset(op.types):
             return None
         varying = [at for at, it in enumerate(op.operands) if at and self._known.varies(it)]
         if len(varying) != 1 or len(step.sources) != len(op.operands) - 1:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from . import native
-from .flow import Block, Step
+from .flow import Block
 from .ir import Code, Library, Slot, Value
 from .isa.memory import Access
 from .program import Program, Routine
@@ -94,17 +94,6 @@ class Thread(Threads):
             native.leave(self.worker, outcome)
             code.end("unreachable")
         code.place(done)
-
-    def run_apart(
-        self, index: Value, steps: list[Step], inputs: dict[Register, Value]
-    ) -> dict[Register, Value]:
-        """Runs steps for one thread of a gang, and gives its registers afterwards."""
-        self.begin(index)
-        self.worker.set("thread", index)
-        self._values = inputs
-        self.execute(steps)
-        self.check_alignment()
-        return self._values
 
     def _slot(self, register: Register) -> Slot:
         if register not in self._slots:

@@ -105,11 +105,11 @@ class Threads(ABC):
         for register in self._written:
             if not self.flow.bits[register] & block.live_out:
                 continue
-            value = self._values[register]
             if register in self.saved:
-                self.store_own(self._home(register), value.resize(max(register.bits, 8)))
+                value = self.read(register).resize(max(register.bits, 8))
+                self.store_own(self._home(register), value)
             else:
-                self.set_register(register, value, block)
+                self.set_register(register, self.held(register), block)
         return last
 
     def run_steps(self, block: Block) -> None:
@@ -154,6 +154,10 @@ class Threads(ABC):
         return address + (self.first % GANG * max(register.bits // 8, 1)).resize(64)
 
     def read(self, register: Register) -> Value:
+        return self.held(register)
+
+    def held(self, register: Register) -> Value:
+        """A register as it is kept, which in a gang may be the first lane's value alone."""
         if register not in self._values:
             if register in self.saved:
                 value = self.load_saved(register, self._home(register), f"i{max(register.bits, 8)}")

@@ -95,11 +95,11 @@ def test_generated_program(seed):
 
 @FORMS
 def test_half_a_warp_shuffles_while_the_other_half_is_at_the_barrier(optimise):
-    body = """mov.u32 %r2, %i; add.u32 %r2, %r2, 1; bar.sync 0;
-        add.u32 %r2, %r2, 100; and.b32 %r3, %i, 16; setp.eq.u32 %p0, %r3, 0; @%p0 bra WAIT;
+    body = """bar.sync 0; atom.global.add.u32 %r2, [%out], 1000; add.u32 %r2, %r2, %i;
+        and.b32 %r3, %i, 16; setp.eq.u32 %p0, %r3, 0; @%p0 bra WAIT;
         shfl.sync.bfly.b32 %r2, %r2, 1, 31, 0xffff0000;
         WAIT: bar.sync 0; st.global.u32 [%out], %r2;"""
-    expected = [(i ^ 1 if i & 16 else i) + 101 for i in range(64)]
+    expected = [i ^ 1 if i & 16 else i for i in range(64)]
     assert run(entry(body), 64, optimise=optimise) == expected
 
 

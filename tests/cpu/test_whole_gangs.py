@@ -58,3 +58,20 @@ def test_a_block_that_parts_between_barriers(threads, split, others):
     gone = split if others == "ret;" else 0
     expected = [i + 5 if gone <= i < threads - 5 else 0 for i in range(threads)]
     assert run(entry(body), threads, optimise=True) == expected
+
+
+@pytest.mark.parametrize("threads", [32, 27])
+def test_scattered_accesses_leave_out_the_threads_that_are_elsewhere(threads):
+    """Those would go through a null pointer."""
+    body = """mad.wide.u32 %w1, %i, 8, %array;
+        ld.global.u64 %w0, [%w1+256]; setp.eq.u64 %p0, %w0, 0; @%p0 ret;
+        ld.global.u32 %r2, [%w0]; add.u32 %r2, %r2, %i; st.global.u32 [%w0], %r2;"""
+    data = np.arange(128, dtype=np.uint32)
+    targets = {i: i * 7 % 32 for i in range(threads) if i % 3 or i >= 16}
+    data[64:].view(np.uint64)[:] = [
+        data.ctypes.data + 4 * targets[i] if i in targets else 0 for i in range(32)
+    ]
+    expected = data.copy()
+    expected[list(targets.values())] += np.array(list(targets), np.uint32)
+    launch(load(entry(body)).kernel("k"), 1, threads, data, optimise=True)
+    assert data.tolist() == expected.tolist()
