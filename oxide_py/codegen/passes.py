@@ -31,6 +31,7 @@ from ..lower.retarget import retarget
 from ..lower.running_pointers import running_pointers
 from ..lower.signatures import signatures
 from ..lower.source_lines import own_lines, source_lines
+from ..lower.split_switches import split_switches
 from ..lower.statics import statics
 from ..lower.supply import supply
 from ..lower.unit import Unit
@@ -74,6 +75,7 @@ PART_PASSES: tuple[Callable[[Unit], None], ...] = (
     supply,
     contract,
     effects,
+    split_switches,
     variants,
     version_loops,
     running_pointers,

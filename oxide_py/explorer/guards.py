@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from itertools import product
 
@@ -10,6 +11,7 @@ from ..proof.polynomial import LIMIT
 
 # A sum: the coefficient of each product of named factors.
 _Sum = dict[tuple[str, ...], int]
+_DISTANCE = re.compile(r"max\(([^-+]*) - ([^-+]*), \2 - \1\)")
 
 
 def entries(kernel: Kernel) -> dict[str, list[str]]:
@@ -51,6 +53,8 @@ def inequalities(kernel: Kernel, guard: tuple[Step, ...]) -> list[str]:
             continue
         if left and not right and -slack >= LIMIT // 2:
             small.append(_show(_add(left, {(): slack + LIMIT - 1})))
+        elif not left and slack == 1 and (apart := _DISTANCE.fullmatch(_show(right))):
+            relations.append(f"{apart[1]} != {apart[2]}")
         elif not left:
             relations.append(f"{_show(right)} >= {slack}")
         elif slack > 0:

@@ -10,8 +10,9 @@ from .flow import Flow
 from .instruction import Instruction
 
 SCALAR_BYTES = {"i8": 1, "i16": 2, "half": 2, "bfloat": 2, "i32": 4, "float": 4}
-SCALAR_BYTES |= {"i64": 8, "double": 8, "ptr": 8}
+SCALAR_BYTES |= {"i64": 8, "double": 8, "ptr": 8, "i128": 16}
 
+_VECTOR = re.compile(r"<(\d+) x (\w+)>")
 _ELEMENT = re.compile(r"(?:[a-z]+ )*((?:\[\d+ x )*)(\w+)\]*")
 
 
@@ -19,6 +20,13 @@ class Address(NamedTuple):
     base: str
     position: str  # the index, an i64
     stride: int
+
+
+def access_bytes(kind: str) -> int:
+    """The size of a scalar or a vector of them; 0 for any other type."""
+    if vector := _VECTOR.fullmatch(kind):
+        return int(vector[1]) * SCALAR_BYTES.get(vector[2], 0)
+    return SCALAR_BYTES.get(kind, 0)
 
 
 def address_of(instruction: Instruction | None) -> Address | None:

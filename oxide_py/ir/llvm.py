@@ -27,6 +27,19 @@ _OPTIONS = (
     "-unroll-remainder",
 )
 
+# With `keep_loops`, and without.
+_LOOP_OPTIONS = {
+    # Unrolling needs a trip count, even at the price of a division. But given that much leave
+    # beforehand, LLVM rewrites checks into forms that the proofs cannot follow.
+    "-scev-cheap-expansion-budget": (4, 24),
+    # A loop over a pixel's channels or a vector's axes is better read as straight code.
+    "-unroll-full-max-count": (4, 2**32 - 1),
+    "-unroll-threshold-aggressive": (40, 300),
+    "-unroll-allow-partial": (0, 1),
+    "-unroll-allow-peeling": (0, 1),
+    "-unroll-runtime": (0, 1),
+}
+
 # Chips that this LLVM does not know, and the older one whose instructions they run.
 _GENERATED_AS = {107: 100}
 _NEWEST_PTX = 90
@@ -79,16 +92,15 @@ def link(modules: Iterable[Module]) -> Module:
 def optimise(module: Module, target: Target, keep_loops: bool = False) -> Module:
     """LLVM's O3, less the vectorisers: a GPU's threads are its vector lanes.
 
-    With `keep_loops` nothing is unrolled, every value has a name, each loop has one way in and
-    one way round, and its values leave it through phis.
+    With `keep_loops` only the shortest loops are unrolled, every value has a name, each loop has
+    one way in and one way round, and its values leave it through phis.
     """
-    # Unrolling needs a trip count, even at the price of a division. But given that much leave
-    # beforehand, LLVM rewrites checks into forms that the proofs cannot follow.
-    binding.set_option("oxide-py", f"-scev-cheap-expansion-budget={4 if keep_loops else 24}")
+    for option, (keeping, unrolling) in _LOOP_OPTIONS.items():
+        binding.set_option("oxide-py", f"{option}={keeping if keep_loops else unrolling}")
     loaded = _load(module)
     tuning = binding.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
-    tuning.loop_unrolling = not keep_loops
+    tuning.loop_unrolling = True
     builder = binding.create_pass_builder(_machine(_cpu(target)), tuning)
     passes = builder.getModulePassManager()
     if keep_loops:

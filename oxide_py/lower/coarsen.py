@@ -1,227 +1,187 @@
 """Lets one thread do the work of several, so that an elementwise kernel moves 16 bytes at a time.
 
-It applies to a kernel that starts with `if index < length`, uses its position only as that index,
-and touches each slice only there. The host then launches that many times fewer blocks.
+The thread loads all its elements, runs the kernel on each of those copies, and stores the results.
+The host launches that many times fewer blocks.
 """
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import replace
+from math import gcd
 
 from ..bundle.model import Kernel
 from ..ir import text
-from ..ir.addresses import SCALAR_BYTES, address_of
+from ..ir.addresses import access_bytes
 from ..ir.copy import copy_function
-from ..ir.instruction import Binary, Instruction, Operand
-from ..ir.model import Block, Function, Module, reachable
+from ..ir.flow import Flow
+from ..ir.instruction import Instruction, Operand
+from ..ir.model import Block, Function, Module
 from ..ir.parse import parse
-from ..proof.branches import Edge, comparisons, edges
+from ..proof.branches import always_take
 from ..proof.context import Unprovable
-from ..proof.launch import LaunchProver, extent, llvm_parameters, position
-from ..proof.polynomial import LIMIT, constant
-from .purity import is_pure
+from ..proof.launch import LaunchProver
+from .elementwise import MOST_BYTES, MOST_FACTOR, Elementwise, Stream
+from .slices import slices_of
 from .unroll import loop_hint
 
 ALIGN = 16
 
 _MOST_INSTRUCTIONS = 1000  # in all the copies together
 _REGISTER = "@llvm.nvvm.read.ptx.sreg."
-_INDEX = "%thread.index"
-_WHOLE = "%thread.whole"  # all of the thread's elements are within every limit
+_INDEX = "%thread-index"
 
 
 def coarsen(module: Module, function: Function, kernel: Kernel, prover: LaunchProver) -> int:
     """Adds the function to the module as a coarsened entry, and gives the factor; or gives 0."""
-    elementwise = _Elementwise(module, function, prover)
-    if not (found := prover.ledger.attempt(elementwise.recognise)):
+
+    def recognise() -> tuple[Elementwise, int]:
+        shape = Elementwise(module, function, kernel, prover)
+        return shape, _factor(function, shape)
+
+    if not (found := prover.ledger.attempt(recognise)):
         return 0
-    factor, limits = found
-    name = text.spell("@", f"{text.plain(function.name)}.element")
-    element = copy_function(module, function, name)
-    element.linkage, element.prefix, element.attributes = "internal", [], ["alwaysinline"]
-    element.parameters = [Operand(it.type, it.value) for it in function.parameters]
-    element.parameters += [Operand("i64", _INDEX), Operand("i1", _WHOLE)]
-    for number, block in enumerate(element.blocks):
-        if edge := elementwise.limit_edges.get(f"%{block.label}"):
-            branch, stays = block.instructions[-1], str(edge.taken_if).lower()
-            choice = f"%within-{number} = select i1 {_WHOLE}, i1 {stays}, i1 {edge.condition}"
-            block.instructions.insert(-1, branch.beside(choice))
-            branch.operands = text.replace(branch.operands, {edge.condition: f"%within-{number}"})
-    for instruction in element.instructions():
-        if kind := elementwise.indices.get(instruction.result or ""):
-            instruction.become(
-                *(
-                    ("trunc", f"i64 {_INDEX} to i32")
-                    if kind == "i32"
-                    else ("add", f"i64 {_INDEX}, 0")
-                )
-            )
-    for place, (parameter, offset) in enumerate(llvm_parameters(kernel)):
-        if parameter.type.kind == "slice" and offset == parameter.offset:
-            pointer = function.parameters[place]
-            function.parameters[place] = pointer._replace(
-                attributes=f"{pointer.attributes} align {ALIGN}"
-            )
-    function.body = _entry(module, function, element, factor, limits)
-    module.functions |= {function.name: function, name: element}
+    shape, factor = found
+    alone = _for_one_index(module, function, shape, "alone")
+    staged = _for_one_index(module, function, shape, "staged")
+    _use_copies(function, staged, shape)
+    slices = slices_of(function, kernel)
+    function.parameters = [
+        it._replace(attributes=f"{it.attributes} align {ALIGN}") if it.value in slices else it
+        for it in function.parameters
+    ]
+    function.body = _entry(module, function, shape, factor, alone.name, staged.name)
+    module.functions |= {it.name: it for it in (function, alone, staged)}
     module.add(
         parse("\n".join(f"declare i32 {_REGISTER}{it}.x()" for it in ("tid", "ntid", "ctaid")))
     )
     return factor
 
 
+def _factor(function: Function, shape: Elementwise) -> int:
+    """The fewest elements that fill whole accesses to one slice, if that is not too much."""
+    strides = [it.stride for it in shape.streams.values()]
+    size = sum(1 for _ in function.instructions())
+    factor = min(MOST_FACTOR, *(ALIGN // gcd(ALIGN, it) for it in strides))
+    while factor * size > _MOST_INSTRUCTIONS or factor * max(strides) > MOST_BYTES:
+        factor //= 2
+        if factor < 2:
+            raise Unprovable
+    return factor
+
+
+def _for_one_index(module: Module, function: Function, shape: Elementwise, role: str) -> Function:
+    """The kernel as a function of its index."""
+    element = copy_function(
+        module, function, text.spell("@", f"{text.plain(function.name)}.{role}")
+    )
+    element.linkage, element.prefix, element.attributes = "internal", [], ["alwaysinline"]
+    element.parameters = [Operand(it.type, it.value) for it in function.parameters]
+    element.parameters.append(Operand("i64", _INDEX))
+    for instruction in element.instructions():
+        if shape.indices.get(instruction.result or "") == "i32":
+            instruction.become("trunc", f"i64 {_INDEX} to i32")
+        elif instruction.result in shape.indices:
+            instruction.become("add", f"i64 {_INDEX}, 0")
+    return element
+
+
+def _use_copies(original: Function, staged: Function, shape: Elementwise) -> None:
+    """Makes it take a pointer to a copy of each of its elements, which are within all limits."""
+    twins = dict(zip(original.instructions(), staged.instructions(), strict=True))
+    flow, fields = Flow(staged), {}
+    for label, edge in shape.limit_edges.items():
+        always_take(flow, label, edge)
+    for number, stream in enumerate(shape.streams.values()):
+        staged.parameters.append(Operand("ptr", f"%element-{number}"))
+        for instruction, _, _, offset in stream.accesses:
+            name = f"%element-{number}-{offset}"
+            fields[name] = f"{name} = getelementptr i8, ptr %element-{number}, i64 {offset}"
+            value, _, *rest = text.split(instruction.operands)
+            twins[instruction].become(instruction.opcode, ", ".join([value, f"ptr {name}", *rest]))
+    start = staged.blocks[0].instructions
+    start[:0] = map(start[-1].beside, fields.values())
+
+
 def _entry(
-    module: Module, function: Function, element: Function, factor: int, limits: list[str]
+    module: Module, function: Function, shape: Elementwise, factor: int, alone: str, staged: str
 ) -> list[Block]:
-    arguments = "".join(f"{it}, " for it in element.parameters[:-2])
-    call = f"call void {element.name}({arguments}i64"
-    start = [
-        *(f"%wide.{it} = call i32 {_REGISTER}{it}.x()" for it in ("tid", "ntid", "ctaid")),
-        "%wide.block = mul nuw nsw i32 %wide.ctaid, %wide.ntid",
-        "%wide.thread = add nuw nsw i32 %wide.block, %wide.tid",
-        f"%wide.first = mul nuw nsw i32 %wide.thread, {factor}",
-        "%wide.0 = zext nneg i32 %wide.first to i64",
-        f"%wide.last = add nuw nsw i32 %wide.first, {factor - 1}",
-        *(f"%wide.{it} = add nuw nsw i64 %wide.0, {it}" for it in range(1, factor)),
-    ]
-    whole = "true"
-    for number, limit in enumerate(limits):
-        start += [
-            f"%wide.limit{number} = {limit}",
-            f"%wide.within{number} = icmp ult i32 %wide.last, %wide.limit{number}",
-            f"%wide.all{number} = and i1 {whole}, %wide.within{number}",
-        ]
-        whole = f"%wide.all{number}"
-    blocks = {
-        "wide.start": [*start, f"br i1 {whole}, label %wide.whole, label %wide.part"],
-        "wide.whole": [*(f"{call} %wide.{it}, i1 true)" for it in range(factor)), "ret void"],
-        "wide.part": [
-            "%wide.index = phi i64 [ %wide.0, %wide.start ], [ %wide.next, %wide.part ]",
-            f"{call} %wide.index, i1 false)",
-            "%wide.next = add nuw nsw i64 %wide.index, 1",
-            f"%wide.more = icmp ult i64 %wide.index, %wide.{factor - 1}",
-            "br i1 %wide.more, label %wide.part, label %wide.end",
-        ],
-        "wide.end": ["ret void"],
-    }
     source = function.blocks[0].instructions[-1]
+    arguments = "".join(f"{it.type} {it.value}, " for it in function.parameters)
+    streams = list(enumerate(shape.streams.items()))
+    start = [
+        *(
+            f"%copy-{at} = alloca [{it.stride * factor} x i8], align {ALIGN}"
+            for at, (_, it) in streams
+        ),
+        *(f"%wide-{it} = call i32 {_REGISTER}{it}.x()" for it in ("tid", "ntid", "ctaid")),
+        "%wide-block = mul nuw nsw i32 %wide-ctaid, %wide-ntid",
+        "%wide-thread = add nuw nsw i32 %wide-block, %wide-tid",
+        f"%wide-first = mul nuw nsw i32 %wide-thread, {factor}",
+        "%wide-0 = zext nneg i32 %wide-first to i64",
+        f"%wide-last = add nuw nsw i32 %wide-first, {factor - 1}",
+        *(f"%wide-{it} = add nuw nsw i64 %wide-0, {it}" for it in range(1, factor)),
+    ]
+    is_whole = "true"
+    for number, (limit, kind) in enumerate(
+        dict.fromkeys((it.right, it.type) for it in shape.limits)
+    ):
+        narrowed = f"trunc i64 {limit} to i32" if kind == "i64" else f"add i32 {limit}, 0"
+        start += [
+            f"%wide-limit{number} = {narrowed}",
+            f"%wide-within{number} = icmp ult i32 %wide-last, %wide-limit{number}",
+            f"%wide-all{number} = select i1 {is_whole}, i1 %wide-within{number}, i1 false",
+        ]
+        is_whole = f"%wide-all{number}"
+
+    whole = [line for at, stream in streams for line in _transfer(at, *stream, factor, "load")]
+    for lane in range(factor):
+        whole += (
+            f"%lane-{lane}-{at} = getelementptr i8, ptr %copy-{at}, i64 {lane * it.stride}"
+            for at, (_, it) in streams
+        )
+        elements = "".join(f", ptr %lane-{lane}-{at}" for at, _ in streams)
+        whole.append(f"call void {staged}({arguments}i64 %wide-{lane}{elements})")
+    whole += (line for at, stream in streams for line in _transfer(at, *stream, factor, "store"))
+
+    blocks = {
+        "wide-start": [*start, f"br i1 {is_whole}, label %wide-whole, label %wide-part"],
+        "wide-whole": [*whole, "ret void"],
+        "wide-part": [
+            "%wide-index = phi i64 [ %wide-0, %wide-start ], [ %wide-next, %wide-part ]",
+            f"call void {alone}({arguments}i64 %wide-index)",
+            "%wide-next = add nuw nsw i64 %wide-index, 1",
+            f"%wide-more = icmp ult i64 %wide-index, %wide-{factor - 1}",
+            "br i1 %wide-more, label %wide-part, label %wide-end",
+        ],
+        "wide-end": ["ret void"],
+    }
     body = [Block(label, list(map(source.beside, lines))) for label, lines in blocks.items()]
+    # The limits are computed from the arguments alone, so they can come first.
+    limits: list[Instruction] = shape.sources([it.right for it in shape.limits])
+    body[0].instructions[:0] = map(replace, limits)
     body[2].instructions[-1].metadata["llvm.loop"] = loop_hint(
         module, '!"llvm.loop.unroll.disable"'
     )
     return body
 
 
-class _Elementwise:
-    """Follows the one path that a thread within all limits takes."""
-
-    def __init__(self, module: Module, function: Function, prover: LaunchProver) -> None:
-        self._module, self._function, self._prover = module, function, prover
-        self._parameters = {it.value: it.type for it in function.parameters}
-        self._context = context = prover.at(next(iter(prover.flow.blocks)))
-        self._threads = extent(context, "grid", 0) * extent(context, "block", 0)
-        self._index = position(context, "grid", 0) * extent(context, "block", 0)
-        self._index += position(context, "block", 0)
-        self.indices: dict[str, str] = {}  # the values that are the thread's index, and their types
-        self.limit_edges: dict[str, Edge] = {}
-
-    def recognise(self) -> tuple[int, list[str]]:
-        """The factor, and for each limit on the index an operation that gives it as an i32."""
-        flow, label = self._prover.flow, next(iter(self._prover.flow.blocks))
-        limits: list[tuple[str, str]] = []
-        widest = 0
-        while True:
-            for instruction in flow.blocks[label].instructions:
-                widest = max(widest, self._access_bytes(instruction, is_limited=bool(limits)))
-            if not (following := self._follow(label, limits)):
-                break
-            label = following
-        size = sum(1 for _ in self._function.instructions())
-        if not limits or not widest or size * ALIGN // widest > _MOST_INSTRUCTIONS:
-            raise Unprovable
-        self._require_position_only_as_index()
-        first, *_ = [self._prover.values.small(self._context, *limit) for limit in limits]
-        # Coarsened, the launch grows by up to a block; its extra threads must have nothing to do.
-        self._context.require(first - self._threads)
-        self._context.require(self._threads + constant(ALIGN * 1024) - (LIMIT - 1))
-        conversions = {"i64": "trunc i64 {} to i32", "i32": "add i32 {}, 0"}
-        return ALIGN // widest, [conversions[kind].format(it) for it, kind in dict.fromkeys(limits)]
-
-    def _follow(self, label: str, limits: list[tuple[str, str]]) -> str | None:
-        flow = self._prover.flow
-        if len(flow.successors[label]) < 2:
-            return next(iter(flow.successors[label]), None)
-        for edge in edges(flow, label):
-            if edge.condition == str(edge.taken_if).lower():  # a check that was proved
-                return edge.target
-            tests = list(comparisons(flow, edge.condition, edge.taken_if))
-            is_limit = all(
-                predicate == "ult" and self._is_index(left, kind) and not flow.instruction(right)
-                for predicate, kind, left, right in tests
-            )
-            if is_limit and [it.opcode for it in flow.blocks[edge.other_target].instructions] == [
-                "ret"
-            ]:
-                limits += ((test.right, test.type) for test in tests)
-                self.limit_edges[label] = edge
-                return edge.target
-        raise Unprovable
-
-    def _is_index(self, value: str, kind: str, scale: int = 1) -> bool:
-        read = partial(self._prover.values.read, self._context, value, kind)
-        outcome = self._prover.ledger.apart(read)
-        return bool(
-            outcome and outcome[0] == self._index * scale and self._prover.ledger.accept(outcome)
-        )
-
-    def _access_bytes(self, instruction: Instruction, is_limited: bool) -> int:
-        """The size of an element that it loads or stores; 0 if it does neither."""
-        if instruction.opcode == "call":
-            call = instruction.call()
-            if not is_pure(self._module, call) and call.callee != "@llvm.assume":
-                raise Unprovable
-        if instruction.opcode in ("alloca", "atomicrmw", "cmpxchg", "fence"):
-            raise Unprovable
-        if instruction.opcode not in ("load", "store"):
-            return 0
-        value, pointer = text.split(instruction.operands)[:2]
-        size = SCALAR_BYTES.get(value.split()[0])
-        if size and instruction.opcode == "load" and not self._depends_on_thread(pointer):
-            return 0
-        address = address_of(self._prover.flow.instruction(pointer[4:]))
-        if not size or not address or address.base not in self._parameters:
-            raise Unprovable
-        if not address.stride or size % address.stride:
-            raise Unprovable
-        if not self._is_index(address.position, "i64", size // address.stride):
-            raise Unprovable
-        if not is_limited:  # the launch's extra threads would make this access too
-            raise Unprovable
-        return size
-
-    def _sources(self, roots: list[str]) -> list[Instruction]:
-        """The instructions that the values are computed from, short of the thread's index."""
-        flow = self._prover.flow
-
-        def operands(value: str) -> list[str]:
-            instruction = None if value in self.indices else flow.instruction(value)
-            return text.names(instruction.operands) if instruction else []
-
-        found = (
-            flow.instruction(it) for it in reachable(roots, operands) if it not in self.indices
-        )
-        return [it for it in found if it]
-
-    def _depends_on_thread(self, operand: str) -> bool:
-        return any(_REGISTER in it.operands for it in self._sources(text.names(operand)))
-
-    def _require_position_only_as_index(self) -> None:
-        for instruction in self._function.instructions():
-            if instruction.result and instruction.opcode in ("add", "or"):
-                kind = Binary.parse(instruction.operands).type
-                if self._is_index(instruction.result, kind):
-                    self.indices[instruction.result] = kind
-        effects = (it for it in self._function.instructions() if it.opcode in ("store", "br"))
-        sources = self._sources([name for it in effects for name in text.names(it.operands)])
-        if any("@llvm.nvvm.read.ptx." in it.operands for it in sources):
-            raise Unprovable
+def _transfer(number: int, base: str, stream: Stream, factor: int, opcode: str) -> Iterator[str]:
+    """Moves a thread's elements into its copy, or out of it, as vectors of their smallest part."""
+    if not stream.has(opcode):
+        return
+    total = stream.stride * factor
+    width = gcd(ALIGN, total)
+    part = min((it.type for it in stream.accesses), key=access_bytes)
+    if not part.isalnum() or width % access_bytes(part):
+        part = "i8"
+    vector = f"<{width // access_bytes(part)} x {part}>"
+    first = f"%{opcode}-{number}"
+    yield f"{first} = getelementptr inbounds [{stream.stride} x i8], ptr {base}, i64 %wide-0"
+    for offset in range(0, total, width):
+        memory, copy, value = (f"{first}-{offset}-{it}" for it in ("memory", "copy", "value"))
+        origin, destination = (memory, copy) if opcode == "load" else (copy, memory)
+        yield f"{memory} = getelementptr inbounds i8, ptr {first}, i64 {offset}"
+        yield f"{copy} = getelementptr inbounds i8, ptr %copy-{number}, i64 {offset}"
+        yield f"{value} = load {vector}, ptr {origin}, align {width}"
+        yield f"store {vector} {value}, ptr {destination}, align {width}"

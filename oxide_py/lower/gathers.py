@@ -7,13 +7,11 @@ its end it starts over in the copy with all the checks, which panics where the s
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..ir import text
-from ..ir.addresses import Address, address_of, root_of
-from ..ir.constants import size_of
+from ..ir.addresses import Address, access_bytes, address_of, root_of
 from ..ir.flow import Flow, Loop
 from ..ir.instruction import Instruction, Phi
 from ..ir.model import Block, Function, Module, reachable
@@ -23,7 +21,6 @@ from ..proof.prover import Prover
 from .purity import is_harmless
 from .slices import Slice
 
-_VECTOR = re.compile(r"<(\d+) x (\w+)>")
 _ORDERED = ("atomic", "volatile")
 
 
@@ -98,17 +95,9 @@ def _element(
         pointer, address = address.base, address_of(prover.flow.instruction(address.base))
     if not address or address.base not in slices or address.stride != found.element_bytes:
         raise Unprovable
-    if offset + _bytes_of(kind) > found.element_bytes:
+    if not 0 < access_bytes(kind) <= found.element_bytes - offset:
         raise Unprovable
     return pointer, address, found
-
-
-def _bytes_of(kind: str) -> int:
-    if vector := _VECTOR.fullmatch(kind):
-        return int(vector[1]) * size_of(vector[2])
-    if not kind.isalnum():
-        raise Unprovable
-    return size_of(kind)
 
 
 def put_off(

@@ -10,7 +10,7 @@ from .unit import Unit
 
 
 def optimise(unit: Unit) -> None:
-    """Runs LLVM's O3, but leaves loops rolled up for the later passes to read."""
+    """Runs LLVM's O3, but leaves all but tiny loops rolled up for the later passes to read."""
     _run(unit, keep_loops=True)
 
 

@@ -16,7 +16,7 @@ from ..ir.graph import Graph
 from ..ir.instruction import Instruction
 from ..ir.model import Function, Module
 from ..proof.branches import always_take
-from ..proof.launch import LaunchProver, llvm_parameters
+from ..proof.launch import LaunchProver, WholeTablesProver, llvm_parameters
 from .coarsen import ALIGN, coarsen
 from .convergence import is_convergent
 from .narrow import narrow
@@ -47,7 +47,9 @@ def variants(unit: Unit) -> None:
 def _variants(
     module: Module, general: Function, kernel: Kernel, unaliased: dict[int, str]
 ) -> Iterator[Variant]:
-    def specialise(suffix: str) -> tuple[Function, LaunchProver, list[bool]]:
+    def specialise(
+        suffix: str, kind: type[LaunchProver]
+    ) -> tuple[Function, LaunchProver, list[bool]]:
         function = copy_function(
             module, general, text.spell("@", text.plain(general.name) + suffix)
         )
@@ -55,7 +57,7 @@ def _variants(
             parameter = function.parameters[position]
             attributes = _without_access(f" {parameter.attributes}")
             function.parameters[position] = parameter._replace(attributes=promise + attributes)
-        prover = LaunchProver(function, kernel)
+        prover = kind(function, kernel)
         outcomes = []
         for label, edge in list(prover.checks()):
             outcomes.append(prover.prove(label, edge))
@@ -63,11 +65,11 @@ def _variants(
                 always_take(prover.flow, label, edge)
         return function, prover, outcomes
 
-    fast, prover, proven = specialise("$fast")
+    fast, prover, proven = specialise("$fast", LaunchProver)
     buffers = sum(it.type.kind in ("slice", "pointer") for it in kernel.parameters)
-    if all(proven) and len(unaliased) == buffers > 0 and not prover.flow.has_cycle:
-        wide, wide_prover, _ = specialise("$wide")
-        if factor := coarsen(module, wide, kernel, wide_prover):
+    if len(unaliased) == buffers > 0 and not prover.flow.has_cycle:
+        wide, wide_prover, outcomes = specialise("$wide", WholeTablesProver)
+        if all(outcomes) and (factor := coarsen(module, wide, kernel, wide_prover)):
             yield Variant(text.plain(wide.name), wide_prover.guard(), True, ALIGN, factor)
     share_addresses(prover)
     narrowed = narrow(module, fast, prover, {it.length for it in slices_of(fast, kernel).values()})

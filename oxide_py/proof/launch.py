@@ -10,7 +10,7 @@ from ..ir.flow import Flow
 from ..ir.model import Function
 from .context import Context
 from .guards import Arithmetic
-from .polynomial import LIMIT, Atom, Polynomial
+from .polynomial import LIMIT, Atom, Polynomial, constant
 from .prover import Prover, essential
 
 _REGISTER = re.compile(r"@llvm\.nvvm\.read\.ptx\.sreg\.(n?)(tid|ctaid)\.([xyz])\(")
@@ -79,6 +79,18 @@ class LaunchProver(Prover):
         start, offset = self._structs.get(base.removeprefix("ptr ")), indices[-1].split()[-1]
         is_fixed = element.split()[-1] == "i8" and len(indices) == 1 and offset.isdigit()
         return start + int(offset) if start is not None and is_fixed else None
+
+
+class WholeTablesProver(LaunchProver):
+    """Also demands 256 entries of a table that a byte indexes, which many launches will lack."""
+
+    def _given(self, context: Context, value: str, kind: str) -> Polynomial | None:
+        instruction = self._flow.instruction(value)
+        if instruction and instruction.opcode == "zext":
+            source, byte = text.words(instruction.operands)[-4:-2]
+            if source == "i8":
+                return context.atoms.get("byte", byte, constant(256), known=False, span=(0, 255))
+        return super()._given(context, value, kind)
 
 
 def extent(context: Context, level: str, axis: int) -> Polynomial:

@@ -10,7 +10,7 @@ from .branches import Comparison, Edge, comparisons, edges, panicking_blocks
 from .context import Context, Demands, Fact, Ledger, Unprovable
 from .counts import as_count
 from .induction import Induction, iteration_of
-from .polynomial import LIMIT, Atom, Atoms, Polynomial
+from .polynomial import LIMIT, Atom, Atoms, Polynomial, constant
 from .values import Scope, Values
 
 
@@ -65,8 +65,8 @@ class Prover:
         if predicate == "ne":  # a divisor against 0, or an index against a length
             if right.value == 0 or (left.known and not right.known):
                 left, right = right, left
-            elif left.known or right.value is not None:
-                raise Unprovable
+            elif left.known and right.known:
+                left, right = constant(0), context.choose("max", [left - right, right - left])
         context.require(left - right + int(predicate[1:] == "lt" or predicate == "ne"))
         if predicate == "eq":
             context.require(right - left)

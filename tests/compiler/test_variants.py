@@ -18,6 +18,27 @@ BODIES = {
     "two_limits": "if i < p && i < out.len() { out[i] = mix(a[i], b[0]) }",
     "by_hand": "let i = blockIdx_x() * blockDim_x() + threadIdx_x();"
     "if i < q { out[i as usize] = mix(a[i as usize], b[i as usize]) }",
+    "signed": "let i = (blockIdx_x() * blockDim_x() + threadIdx_x()) as i32;"
+    "if i < q as i32 + r { out[i as usize] = mix(a[i as usize], out[i as usize]) }",
+    "worked_out_limits": "if i < p && i < p - 1 && i < out.len() / 2 * 2 { out[i] = a[i] }",
+    "branches": "if i < out.len() { let (x, y) = (a[i], b[i]); out[i] = match x as u32 % 5 {"
+    "0 => (y as f32).sqrt() as T, 1 => (x as f32 / 50.0).tanh() as T + 1 as T,"
+    "2 => mix(x, y), _ => y } }",
+    "triples": "if i < out.len() { out[i] = mix(mix(a[3 * i], a[3 * i + 2]), a[3 * i + 1]) }",
+    "every_other": "if i < out.len() { out[i] = a[2 * i] }",
+    "swapped_pairs": "if i < p { (out[2 * i], out[2 * i + 1]) = (a[2 * i + 1], out[2 * i]) }",
+    "table": "if i < out.len() { out[i] = b[a[i] as u32 as u8 as usize] }",
+    "some_stored": "if i < out.len() && a[i] > 40 as T { out[i] = 1 as T }",
+    "half_stored": "if i < p / 2 { out[2 * i] = a[i] }",
+    "some_read": "if i < out.len() { out[i] = if a[i] > 88 as T { b[i] } else { 1 as T } }",
+    "second_element": "if i < out.len() { out[i] = mix(mix(a[0], a[1]), b[i]) }",
+    "cases": "if i < out.len() { out[i] = match q { 1 => a[i], 16 | 17 => panic!(), 2 => b[i],"
+    "65 => unreachable!(), 15 | 64 => mix(a[i], b[i]), _ => 3 as T } }",
+    "unequal": "assert!(p != 16 && q as usize != p + 1); if i < out.len() { out[i] = a[i / 2] }",
+    "halo": "static mut TILE: SharedArray<T, 34> = SharedArray::UNINIT;"
+    "let t = threadIdx_x() as usize; unsafe { TILE[t + 1] = if i < p { a[i] } else { 0 as T };"
+    "TILE[blockDim_x() as usize % 33 + 1] = 7 as T; sync_threads();"
+    "if i < out.len() { out[i] = TILE[t + 2] } }",
     "own_lane": "if i < out.len() { out[i] = mix(a[i], threadIdx_x() as T) }",
     "unguarded": "out[i] = mix(a[i], b[i / 2]);",
     "shifted": "if i < out.len() { out[i] = mix(a[i + p], b[(i as i32 + r) as usize]) }",
@@ -48,6 +69,8 @@ BODIES = {
     "if i < out.len() { out[i] = a[i % h * w + i / h] }",
     "pairs": "let w = p % 8; if i < out.len() { let mut s = b[0]; for x in 0..2 {"
     "s = mix(s, a[i / w * w * 2 + i % w * 2 + x]) } out[i] = s }",
+    "fives": "let w = p % 8; if i < out.len() { let mut s = b[0]; for x in 0..5 {"
+    "s = mix(s, a[i / w * w * 5 + i % w * 5 + x]) } out[i] = s }",
     "tiles": "if i < out.len() { let mut s = 0 as T; for t in 0..(q % 50).div_ceil(8) {"
     "let j = t * 8 + threadIdx_x() % 8; if j < q { s = mix(s, a[j as usize]) } } out[i] = s }",
     "gather": "if i < out.len() { let j = b[i] as usize; if j < p { out[i] = a[j] } }",
@@ -61,7 +84,8 @@ ELEMENTS = {
     "f32": (np.float32, "x * 1.1 + y * 0.3"),
     "u8": (np.uint8, "x.wrapping_mul(3) ^ y"),
 }
-COARSENED = {"elementwise", "two_limits", "by_hand"}
+COARSENED = {"elementwise", "two_limits", "by_hand", "signed", "worked_out_limits", "branches"}
+COARSENED |= {"triples", "every_other", "swapped_pairs", "table", "second_element", "pairs"}
 
 
 def source(element):
@@ -121,7 +145,7 @@ def test_generated_launches_agree(modules, chosen, name):
         scalars = near(size), rng.choice([near(size), 1, 2, 2**31]), rng.randint(-2, 3)
         skew = rng.choice([0, 0, 0, 1])
         a, b = data[skew:][: lengths[0]], data[512:][: lengths[1]]
-        launch = [((grid, block), a, b, np.zeros(lengths[2], data.dtype), scalars) for _ in "12"]
+        launch = [((grid, block), a, b, data[::-1][: lengths[2]].copy(), scalars) for _ in "12"]
         assert outcome(module[name], *launch[0]) == outcome(general[name], *launch[1]), launch[0]
     assert {"general", "fast"} <= set(chosen)
     assert ("wide" in chosen) == (name in COARSENED)
@@ -132,7 +156,7 @@ def test_generated_launches_agree(modules, chosen, name):
     [
         ("rows", (18, 15, 30), 4, 3),
         ("transposed", (30, 0, 30), 5, 6),
-        ("pairs", (60, 1, 30), 5, 0),
+        ("fives", (150, 1, 30), 5, 0),
     ],
 )
 def test_matrices_of_exactly_the_right_size_need_no_checks(modules, chosen, name, lengths, p, q):
