@@ -10,6 +10,7 @@ import os
 import sys
 import time
 
+from ..hand_back import note_caller
 from .client import MOST_FILES, open_files
 
 TYPE_CHECKING = False
@@ -17,21 +18,6 @@ if TYPE_CHECKING:
     from typing import NoReturn
 
 STARTED_NS = time.time_ns() - 50_000_000  # about when this process began to read its code
-
-_is_child = False
-
-
-class _HandBack(BaseException):
-    pass
-
-
-def hand_back() -> None:
-    """In a fork of the server, stop and have the caller run the command itself.
-
-    For cargo and rustup, which may ask for a password on the caller's terminal.
-    """
-    if _is_child:
-        raise _HandBack
 
 
 def serve(descriptor: int) -> "NoReturn":
@@ -55,8 +41,7 @@ def close_all_but(*kept: int) -> None:
 
 
 def _take_over(connection: _socket.socket) -> tuple[int, str, list[str]]:
-    global _is_child
-    _is_child = True
+    note_caller()
     _, [(_, _, packed)], _, _ = connection.recvmsg(1, _socket.CMSG_SPACE(4 * (MOST_FILES + 2)))
     request = b"".join(iter(lambda: connection.recv(1 << 16), b""))
     function, words, numbers, environment = marshal.loads(request)

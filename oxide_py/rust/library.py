@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from .. import cache, host_platform
 from ..errors import CompileError
-from ..resident.child import hand_back
+from ..hand_back import hand_back
 from . import identity, portable, wrapper
 from .inputs import digest, files_below
 from .session import Session

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import cache
-from ..resident.child import hand_back
+from ..hand_back import hand_back
 from . import inputs
 from .library import Library
 from .session import Command, Session

@@ -63,7 +63,7 @@ def find() -> Toolchain:
     if known and all(stamp(path) == seen for path, seen in known["stamps"].items()):
         return Toolchain(*known["chosen"])
 
-    from ..resident.child import hand_back
+    from ..hand_back import hand_back
     from . import install
 
     hand_back()
