@@ -9,14 +9,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import batched
 from typing import TYPE_CHECKING
 
-from . import native
+from . import jit, native
 from .divergence import Divergence, Strides
 from .flow import Step
 from .ir import Value, bits_of, spell
 from .isa.memory import Access, access, is_ordered, state_space, vector_length
 from .isa.op import Op
+from .limits import WARP_SIZE
 from .program import GANG
 from .progressions import Progressions
 from .state import Outcome, WorkerRecord
@@ -99,19 +101,25 @@ def _move_scattered(type: str, is_whole: bool, *arguments: Value) -> Value:
 
 
 def choose_words(row: Value, lanes: Value) -> Value:
-    """Each lane's choice among 32 words.
+    """Each lane's choice among a warp's words.
 
-    Eight at a time: LLVM knows that as one AVX2 permutation, and takes any more through the stack.
+    A register at a time: LLVM knows that as one permutation, and takes any more through the stack.
     """
-    code, eights = row.code, [(row + 32 * index).load("i32", 8) for index in range(4)]
+    code, width = row.code, jit.vector_words()
+    # Volatile, or LLVM may load across two recent stores, and the host then waits for both.
+    parts = [(row + 4 * at).load("i32", width, volatile=True) for at in range(0, WARP_SIZE, width)]
 
     def choose(lane: Value) -> Value:
-        position, is_odd = lane % 8, (lane & 8).ne(0)
-        positions = [position.lane(index) for index in range(8)]
-        a, b, c, d = (code.gather([eight.lane(at) for at in positions]) for eight in eights)
-        return (lane & 16).ne(0).select(is_odd.select(d, c), is_odd.select(b, a))
+        position = lane % width
+        positions = [position.lane(index) for index in range(width)]
+        choices = [code.gather([part.lane(at) for at in positions]) for part in parts]
+        while len(choices) > 1:
+            is_second = (lane & WARP_SIZE // len(choices)).ne(0)
+            choices = [is_second.select(b, a) for a, b in batched(choices, 2)]
+        return choices[0]
 
-    return code.concatenate([choose(lanes.shuffle(range(at, at + 8))) for at in range(0, GANG, 8)])
+    starts = range(0, GANG, width)
+    return code.concatenate([choose(lanes.shuffle(range(at, at + width))) for at in starts])
 
 
 class GangMemory:

@@ -34,6 +34,12 @@ def _machine(optimise: bool) -> Any:
 
 
 @cache
+def vector_words() -> int:
+    """The 32-bit words that the host can permute with one instruction."""
+    return 16 if llvm.get_host_cpu_features().get("avx512f") else 8
+
+
+@cache
 def _engine() -> Any:
     """JITLink maps a library in one piece.
 

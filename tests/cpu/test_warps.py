@@ -4,9 +4,10 @@ import random
 
 import numpy as np
 import pytest
-from cpu.support import entry, launch, load, run
+from cpu.support import entry, header, launch, load, run
 
 from oxide_py import cpu
+from oxide_py.cpu import jit
 
 FORMS = pytest.mark.parametrize("optimise", [False, True])
 SOURCES = {
@@ -91,6 +92,16 @@ def test_generated_program(seed):
     text = to_ptx(steps)
     for threads, optimise in ((96, False), (96, True), (80, True), (128, True), (55, True)):
         assert run(text, threads, optimise=optimise) == model(steps, threads)
+
+
+@pytest.mark.parametrize("words", [8, 16])
+def test_a_shuffle_with_either_size_of_host_register(words, monkeypatch):
+    monkeypatch.setattr(jit, "vector_words", lambda: words)
+    body = """mul.lo.u32 %r2, %i, 11; shfl.sync.idx.b32 %r2, %i, %r2, 31, -1;
+        st.global.u32 [%out], %r2;"""
+    out = np.zeros(64, np.uint32)
+    launch(cpu.Module(header() + entry(body)).kernel("k"), 1, 64, out, optimise=True)
+    assert out.tolist() == [i & 32 | i * 11 % 32 for i in range(64)]
 
 
 @FORMS
