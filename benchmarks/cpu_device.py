@@ -64,14 +64,17 @@ NUMPY = {
     "grid_stride": lambda scale, offset, x, y, **_: np.add(np.multiply(x, scale, out=y), offset, y),
 }
 
-# `scan` has barriers too, but OpenCL C has no warps of 32 for its shuffles.
 WITH_BARRIERS = ("reduction", "transpose", "histogram", "sgemm_tiled", "sgemm_registers")
+# Not `scan`: PoCL skips a shuffle in a branch that only one sub-group takes.
+WITH_SHUFFLES = ("softmax", "rms_norm")
 OPENCL_SPELLINGS = {
     r'extern "C" __global__ void( __launch_bounds__\(\w+\))?': "kernel void",
     r"((?:const )?(?:unsigned char|unsigned|float)\*) __restrict__": r"global \1 restrict",
     r"constexpr int (.*);": r"enum { \1 };",
     r"__shared__": "local",
     r"__syncthreads\(\)": "barrier(CLK_LOCAL_MEM_FENCE)",
+    r"__shfl_xor_sync\(0xffffffff, ": "sub_group_shuffle_xor(",
+    r"\b(exp|fmax|sqrt)f\b": r"\1",
     r"atomicAdd": "atomic_add",
     r"\bhalf\b": "half_",
     **{
@@ -133,6 +136,9 @@ def with_pocl(name, options):
     source, problem = (SOURCES / f"{name}.cu").read_text(), make(name)
     for cuda, opencl in OPENCL_SPELLINGS.items():
         source = re.sub(cuda, opencl, source)
+    if name in WITH_SHUFFLES:
+        warps = "__attribute__((intel_reqd_sub_group_size(32)))"
+        source = source.replace("kernel void", f"{warps} kernel void")
     context = cl.Context(cl.get_platforms()[0].get_devices())
     queue, (kernel,) = cl.CommandQueue(context), cl.Program(context, source).build().all_kernels()
     arguments = {}
@@ -200,9 +206,10 @@ def main():
     if options.table == "pocl" and not options.pocl:
         parser.error("that table needs --pocl")
     print(f"On {limits.cores()} cores. NumPy and the sanitizer use one.")
+    twins = (*WITH_BARRIERS, *WITH_SHUFFLES) if options.pocl else ()
     for table, names, sides in (
         ("numpy", NUMPY, {"CPU device": ours, "NumPy": with_numpy}),
-        ("pocl", WITH_BARRIERS if options.pocl else (), {"CPU device": ours, "PoCL": with_pocl}),
+        ("pocl", twins, {"CPU device": ours, "PoCL": with_pocl}),
         ("sanitizer", CASES, {"Sanitized": sanitized, "Plain": ours}),
     ):
         if options.table in (None, table):
