@@ -128,6 +128,7 @@ class Strides:
     def __init__(self, flow: Flow, proved: Divergence) -> None:
         self._proved = proved
         self._known: dict[Register, int | None] = {}
+        self._shifted: dict[Operand, int] = {}  # the low bits in which a right shift's lanes differ
         for step in flow.steps():
             stride = self._guess(step)
             for register in step.writes:
@@ -149,6 +150,11 @@ class Strides:
         opcode, sources = step.instruction.opcode, step.instruction.operands[1:]
         if opcode in ("selp", "min", "max"):  # usually a clamp that does nothing
             return self.of(sources[0]) or self.of(sources[1]) if len(sources) > 1 else None
+        match opcode, step.instruction.operands:  # `x / 16 * 8` arrives as `x >> 1 & ~7`
+            case "shr", (target, source, int(count)):
+                self._shifted[target] = ((self.of(source) or -1) * GANG - 1) >> (count & 63)
+            case "and", (_, source, int(mask)) if not mask & self._shifted.get(source, -1):
+                return 0
         strides = [stride for stride in map(self.of, sources) if stride is not None]
         if not step.rule.pure or len(strides) < len(sources):
             return None

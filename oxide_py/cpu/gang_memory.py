@@ -49,19 +49,19 @@ def _transposed(rows: list[Value]) -> list[Value]:
     return [row for pair in zip(upper, lower, strict=True) for row in unpack(*pair, (0, 1, 8, 9))]
 
 
-def _load_fours(start: Value, type: str) -> list[Value]:
+def _load_fours(start: Value, stride: int, type: str) -> list[Value]:
     """Four consecutive 32-bit words for each thread of a whole gang."""
-    join, fours = start.code.concatenate, [(start + 16 * i).load(type, 4) for i in range(GANG)]
+    join, fours = start.code.concatenate, [(start + stride * i).load(type, 4) for i in range(GANG)]
     halves = (_transposed([join(fours[at + i :: 4][:2]) for i in range(4)]) for at in (0, 8))
     return [join(pair) for pair in zip(*halves, strict=True)]
 
 
-def _store_fours(start: Value, values: list[Value]) -> None:
+def _store_fours(start: Value, stride: int, values: list[Value]) -> None:
     for at in (0, 8):
         rows = _transposed([value.spread(GANG).shuffle(range(at, at + 8)) for value in values])
         for thread in range(8):
             lanes = range(4, 8) if thread >= 4 else range(4)
-            (start + 16 * (at + thread)).store(rows[thread % 4].shuffle(lanes))
+            (start + stride * (at + thread)).store(rows[thread % 4].shuffle(lanes))
 
 
 def _move_column(stride: int, type: str, start: Value, *stored: Value) -> Value:
@@ -146,7 +146,7 @@ class GangMemory:
             return None
         if _is_close(stride, size, count):
             return pointer
-        return pointer if self._gang.is_whole and count == 1 else None
+        return pointer if self._gang.is_whole and (count == 1 or size == count == 4) else None
 
     def runs(self, steps: list[Step]) -> Iterator[tuple[range, list[Step]]]:
         """Divides a block's steps into runs, whose pointers are all known at their start."""
@@ -224,12 +224,13 @@ class GangMemory:
         if stride == 0:
             loaded = start.load(type, count, ordered)
             return [loaded.lane(index) for index in range(count)]
-        if not _is_close(stride, size, count):
+        if _is_close(stride, size, count):
+            self._look_ahead(where, start, stride)
+        elif count == 1:
             return [self._column(start, stride, type)]
-        spacing = stride // size
-        self._look_ahead(where, start, stride)
         if self._gang.is_whole and size == count == 4:
-            return _load_fours(start, type)
+            return _load_fours(start, stride, type)
+        spacing = stride // size
         wide = start.load_where(self._widened_mask(spacing, count), type)
         return [wide.shuffle(range(index, GANG * spacing, spacing)) for index in range(count)]
 
@@ -244,14 +245,15 @@ class GangMemory:
             lane = self._gang.mask.first_set()
             start.store(self._code.gather([value.lane(lane) for value in values]), ordered)
             return
-        if not _is_close(stride, size, count):
+        if _is_close(stride, size, count):
+            self._look_ahead(where, start, stride)
+        elif count == 1:
             self._column(start, stride, values[0].type, values[0].spread(GANG))
             return
-        spacing = stride // size
-        self._look_ahead(where, start, stride)
         if self._gang.is_whole and size == count == 4:
-            _store_fours(start, values)
+            _store_fours(start, stride, values)
             return
+        spacing = stride // size
         order = [i % spacing % count * GANG + i // spacing for i in range(GANG * spacing)]
         wide = self._code.concatenate([value.spread(GANG) for value in values]).shuffle(order)
         start.store_where(self._widened_mask(spacing, count), wide)

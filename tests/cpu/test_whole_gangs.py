@@ -7,7 +7,9 @@ from cpu.support import entry, launch, load, run
 from oxide_py.cpu import host
 
 
-@pytest.mark.parametrize(("count", "stride"), [(4, 16), (2, 8), (1, 132), (1, -4), (1, 12)])
+@pytest.mark.parametrize(
+    ("count", "stride"), [(4, 16), (4, 48), (2, 8), (1, 132), (1, -4), (1, 12)]
+)
 def test_each_thread_loads_and_stores_its_own_words(count, stride):
     registers = ", ".join(f"%r{4 + n}" for n in range(count))
     vector = f".v{count}" * (count > 1)
@@ -75,3 +77,12 @@ def test_scattered_accesses_leave_out_the_threads_that_are_elsewhere(threads):
     expected[list(targets.values())] += np.array(list(targets), np.uint32)
     launch(load(entry(body)).kernel("k"), 1, threads, data, optimise=True)
     assert data.tolist() == expected.tolist()
+
+
+def test_more_columns_than_are_written_out():
+    loads = "".join(f"ld.global.u32 %r3, [%w0+{4 * n}]; add.u32 %r2, %r2, %r3;" for n in range(40))
+    body = f"""mad.wide.u32 %w0, %i, 164, %array; mov.u32 %r2, 0; {loads}
+        st.global.u32 [%w0+160], %r2;"""
+    rows = np.arange(32 * 41, dtype=np.uint32).reshape(32, 41)
+    launch(load(entry(body)).kernel("k"), 1, 32, rows, optimise=True)
+    assert rows[:, 40].tolist() == rows[:, :40].sum(1).tolist()
