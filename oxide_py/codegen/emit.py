@@ -24,6 +24,8 @@ def emit(unit: Unit) -> None:
     if any(name.startswith("@llvm.fabs.") and name.endswith("f16") for name in module.functions):
         unit.ptx_version = max(unit.ptx_version, 65)  # before `abs.f16`, a NaN went through f32
     _break_cycles(module)
+    # Left to LLVM, this order would depend on where its heap happens to lie.
+    module.variables = {it: module.variables[it] for it in Graph(module).in_order(module.variables)}
     unit.ptx = _declare_ahead(ptx_of(module, unit.target, unit.ptx_version))
 
 

@@ -25,12 +25,17 @@ class Graph:
         """Every symbol that the roots lead to, with the one that first led to it."""
         return reachable(roots, self.references)
 
+    def in_order(self, names: Iterable[str]) -> list[str]:
+        """These symbols, each after those among them that it refers to."""
+        sorter = TopologicalSorter(among := dict.fromkeys(names, ()))
+        for name in among:
+            sorter.add(name, *(it for it in self.references(name) if it in among))
+        return list(sorter.static_order())
+
     def find_cycle(self, names: Iterable[str]) -> list[str] | None:
         """Some of these symbols that refer to each other in a ring, if there are any."""
-        among = dict.fromkeys(names)
-        edges = {name: [it for it in self.references(name) if it in among] for name in among}
         try:
-            TopologicalSorter(edges).prepare()
+            self.in_order(names)
         except CycleError as error:
             return list(error.args[1])
         return None

@@ -116,6 +116,15 @@ def test_the_processors_do_not_show_in_the_result():
     assert alone == afresh(FIRST + CALLERS).images[0].ptx
 
 
+def test_the_constants_that_a_table_points_to_come_in_one_order():
+    words = ", ".join(f'"word {it}"' for it in range(40))
+    source = f"""
+    #[cuda_device::kernel]
+    fn k(x: &mut usize) {{ *x = (&[{words}])[*x].as_bytes()[5].into() }}
+    """
+    assert ox.compile(source).bundle == afresh(source) == afresh(source)
+
+
 def test_a_fork_that_dies_is_not_waited_for():
     script = """if True:
         import os
