@@ -1,6 +1,6 @@
-"""Turns each case of a `switch` that panics back into a check of its own, which can be proved.
+"""Turns the cases that panic in a `switch` on a length back into checks, which can be proved.
 
-LLVM makes one `switch` on the length out of the checks in `c[0] + c[1]`.
+LLVM makes one such `switch` out of the checks in `c[0] + c[1]`.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from ..proof.branches import panicking_blocks
 from .unit import Unit
 
 _MOST_CHECKS = 16
-_SWITCH = re.compile(rf"(\w+) (.*), label (%{text.NAME}) \[(.*)\]")
-_CASE = re.compile(rf"\w+ (-?\w+), label (%{text.NAME})")
+_SWITCH = re.compile(rf"i64 (.*), label (%{text.NAME}) \[(.*)\]")
+_CASE = re.compile(rf"i64 (-?\d+), label (%{text.NAME})")
 
 
 def split_switches(unit: Unit) -> None:
@@ -32,9 +32,10 @@ def _split(block: Block, flow: Flow, panicking: set[str]) -> list[Block]:
     switch, label = block.instructions[-1], f"%{block.label}"
     if switch.opcode != "switch" or not (parts := _SWITCH.fullmatch(switch.operands)):
         return [block]
-    kind, value, default, listed = parts.groups()
+    value, default, listed = parts.groups()
     cases = _CASE.findall(listed)
-    checks = [it for it in cases if it[1] in panicking]
+    # The proof of `!= 0` is what lets those of the other cases take the value for a length.
+    checks = sorted((it for it in cases if it[1] in panicking), key=lambda it: it[0] != "0")
     if default in panicking or not 0 < len(checks) <= _MOST_CHECKS:
         return [block]
 
@@ -44,14 +45,14 @@ def _split(block: Block, flow: Flow, panicking: set[str]) -> list[Block]:
         fails, following = (text.derived(label, f"{it}{number}") for it in ("fails", "case"))
         sources[target].append(f"%{blocks[-1].label}")
         blocks[-1].instructions += [
-            switch.beside(f"{fails} = icmp eq {kind} {value}, {constant}"),
+            switch.beside(f"{fails} = icmp eq i64 {value}, {constant}"),
             switch.beside(f"br i1 {fails}, label {target}, label {following}"),
         ]
         blocks.append(Block(following[1:], []))
-    rest = " ".join(f"{kind} {it}, label {to}" for it, to in cases if to not in panicking)
+    rest = " ".join(f"i64 {it}, label {to}" for it, to in cases if to not in panicking)
     switch.metadata.pop("prof", None)  # it has a weight for each case
     switch.opcode = "switch" if rest else "br"
-    switch.operands = f"{kind} {value}, label {default} [ {rest} ]" if rest else f"label {default}"
+    switch.operands = f"i64 {value}, label {default} [ {rest} ]" if rest else f"label {default}"
     blocks[-1].instructions.append(switch)
 
     for successor in flow.successors[label]:

@@ -113,11 +113,11 @@ class Context:
         self.ledger.demands[atom - (LIMIT - 1)] = None
         return atom
 
-    def require(self, at_most_zero: Polynomial, roughly: bool = False) -> None:
-        """Demands what makes this hold. `roughly` does without the facts, if it can."""
-        if at_most_zero.most <= 0:
+    def require(self, *at_most_zero: Polynomial, roughly: bool = False) -> None:
+        """Demands what makes one of these hold. `roughly` does without the facts, if it can."""
+        if any(it.most <= 0 for it in at_most_zero):
             return
-        bounds = self._bounds(at_most_zero, roughly)
+        bounds = [bound for it in at_most_zero for bound in self._bounds(it, roughly)]
         certain = next((it for it in bounds if it[0].most <= 0), None)
         possible = [certain] if certain else [it for it in bounds if _is_plausible(it[0])]
         bound = self._least_of(possible)

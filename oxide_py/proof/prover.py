@@ -10,7 +10,7 @@ from .branches import Comparison, Edge, comparisons, edges, panicking_blocks
 from .context import Context, Demands, Fact, Ledger, Unprovable
 from .counts import as_count
 from .induction import Induction, iteration_of
-from .polynomial import LIMIT, Atom, Atoms, Polynomial, constant
+from .polynomial import LIMIT, Atom, Atoms, Polynomial
 from .values import Scope, Values
 
 
@@ -45,10 +45,11 @@ class Prover:
 
     def prove(self, label: str, edge: Edge) -> bool:
         """Adds the demands under which a block always takes this edge, if there are any."""
+        earlier = self.ledger.demands
 
         def all_hold() -> bool:
             for comparison in comparisons(self.flow, edge.condition, edge.taken_if):
-                self._prove(self.at(label), comparison)
+                self._prove(self.at(label), comparison, earlier)
             return True
 
         return bool(self.ledger.attempt(all_hold))
@@ -58,18 +59,29 @@ class Prover:
         context = self.at(loop.header)
         context.upper(iteration_of(context, loop))
 
-    def _prove(self, context: Context, comparison: Comparison) -> None:
+    def _prove(self, context: Context, comparison: Comparison, earlier: Demands) -> None:
         predicate, kind, *operands = comparison
         signed = predicate[0] == "s" or predicate == "eq"
         left, right = (self.values.small(context, it, kind, signed) for it in operands)
         if predicate == "ne":  # a divisor against 0, or an index against a length
             if right.value == 0 or (left.known and not right.known):
                 left, right = right, left
-            elif left.known and right.known:
-                left, right = constant(0), context.choose("max", [left - right, right - left])
+            elif left.known or right.value is not None:
+                self._prove_apart(context, left - right, earlier)
+                return
         context.require(left - right + int(predicate[1:] == "lt" or predicate == "ne"))
         if predicate == "eq":
             context.require(right - left)
+
+    def _prove_apart(self, context: Context, difference: Polynomial, earlier: Demands) -> None:
+        """For a `!=` of which either side may be the larger."""
+        # An argument that no earlier proof keeps small may be a seed, or negative.
+        if any(_is_span(it) and it not in earlier for it in self.ledger.demands):
+            raise Unprovable
+        if difference.known:
+            context.require(-context.choose("max", [difference, -difference]) + 1)
+        else:
+            context.require(difference + 1, -difference + 1)
 
     def _enter(self, label: str) -> Context:
         flow = self.flow
@@ -121,9 +133,14 @@ class Prover:
 
 def essential(demands: Demands) -> list[Polynomial]:
     """The demands, less those that another implies."""
-    spans = [it for it in demands if it.most <= 0]  # of inputs; the others rest on these
+    spans = list(filter(_is_span, demands))  # the others rest on these
     kept: list[Polynomial] = []
     for demand in demands:
-        if demand.most > 0 and not any((demand - other).most <= 0 for other in kept):
+        if not _is_span(demand) and not any((demand - other).most <= 0 for other in kept):
             kept = [other for other in kept if (other - demand).most > 0] + [demand]
     return spans + kept
+
+
+def _is_span(demand: Polynomial) -> bool:
+    """Whether it keeps an input small, which the bounds of polynomials take for granted."""
+    return demand.most <= 0

@@ -32,9 +32,14 @@ BODIES = {
     "half_stored": "if i < p / 2 { out[2 * i] = a[i] }",
     "some_read": "if i < out.len() { out[i] = if a[i] > 88 as T { b[i] } else { 1 as T } }",
     "second_element": "if i < out.len() { out[i] = mix(mix(a[0], a[1]), b[i]) }",
-    "cases": "if i < out.len() { out[i] = match q { 1 => a[i], 16 | 17 => panic!(), 2 => b[i],"
+    "cases": "if i < out.len() { out[i] = match p { 1 => a[i], 0 | 16 | 17 => panic!(), 2 => b[i],"
     "65 => unreachable!(), 15 | 64 => mix(a[i], b[i]), _ => 3 as T } }",
-    "unequal": "assert!(p != 16 && q as usize != p + 1); if i < out.len() { out[i] = a[i / 2] }",
+    "unequal": "if i < out.len() { out[i] = mix(a[i / 2 + p % 2], b[q as usize % 2]);"
+    "assert!(p != 16 && q as usize != p + 1 && i + p != 115) }",
+    "seeded": "assert!(p != 1 && r != 1); if i < out.len() { out[i] = a[i / 2] }",
+    "modes": "if i < out.len() { out[i] = match r { 0 => panic!(), 1 => a[i], 2 => b[i],"
+    "_ => 3 as T } }",
+    "tail": "if i < out.len() { let w = &a[i..]; out[i] = mix(mix(w[0], w[1]), w[2]) }",
     "halo": "static mut TILE: SharedArray<T, 34> = SharedArray::UNINIT;"
     "let t = threadIdx_x() as usize; unsafe { TILE[t + 1] = if i < p { a[i] } else { 0 as T };"
     "TILE[blockDim_x() as usize % 33 + 1] = 7 as T; sync_threads();"
@@ -157,6 +162,7 @@ def test_generated_launches_agree(modules, chosen, name):
         ("rows", (18, 15, 30), 4, 3),
         ("transposed", (30, 0, 30), 5, 6),
         ("fives", (150, 1, 30), 5, 0),
+        ("tail", (32, 0, 30), 0, 0),
     ],
 )
 def test_matrices_of_exactly_the_right_size_need_no_checks(modules, chosen, name, lengths, p, q):
@@ -167,6 +173,14 @@ def test_matrices_of_exactly_the_right_size_need_no_checks(modules, chosen, name
     entries = {it.partition("(")[0]: it for it in module.ptx.split(".entry ")}
     assert "oxide_panic" in entries[name]
     assert "oxide_panic" not in entries[f"{name}$fast"]
+
+
+@pytest.mark.parametrize("name", ["seeded", "modes"])
+def test_an_argument_that_is_only_compared_may_be_huge_or_negative(modules, chosen, name):
+    module, _, element = modules
+    a, b, out = (np.ones(30, ELEMENTS[element][0]) for _ in "123")
+    module[name][1, 32](a, b, out, 2**63 + 5, 0, -3)
+    assert chosen == ["fast"]
 
 
 def test_an_output_that_overlaps_an_input_takes_the_general_entry(modules):
