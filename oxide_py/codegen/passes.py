@@ -33,6 +33,7 @@ from ..lower.signatures import signatures
 from ..lower.source_lines import own_lines, source_lines
 from ..lower.split_switches import split_switches
 from ..lower.statics import statics
+from ..lower.struct_strides import struct_strides
 from ..lower.supply import supply
 from ..lower.unit import Unit
 from ..lower.unroll import unroll
@@ -75,6 +76,7 @@ PART_PASSES: tuple[Callable[[Unit], None], ...] = (
     supply,
     contract,
     effects,
+    struct_strides,
     split_switches,
     variants,
     version_loops,

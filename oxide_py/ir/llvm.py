@@ -9,7 +9,7 @@ from functools import cache
 import llvmlite.binding as binding
 
 from ..targets import Target
-from .model import Module
+from .model import Module, Variable
 from .parse import parse
 
 TRIPLE = "nvptx64-nvidia-cuda"
@@ -70,6 +70,18 @@ def _load(module: Module, context: binding.ContextRef | None = None) -> binding.
     loaded = binding.parse_assembly(str(module), context or binding.create_context())
     loaded.verify()
     return loaded
+
+
+def sizes_of(kinds: Iterable[str], module: Module) -> dict[str, int]:
+    """The bytes that each of a module's types takes in an array."""
+    samples = {
+        f"@{number}": Variable(f"@{number}", "external", [], "global", kind, None)
+        for number, kind in enumerate(kinds)
+    }
+    loaded = _load(Module(types=module.types, variables=samples))
+    size = _machine("sm_70").target_data.get_abi_size
+    pairs = zip(samples.values(), loaded.global_variables, strict=True)
+    return {sample.type: size(variable.global_value_type) for sample, variable in pairs}
 
 
 def read_bitcode(bitcode: bytes) -> Module:
