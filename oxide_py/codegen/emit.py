@@ -11,7 +11,7 @@ from ..lower.unit import Unit
 from ..targets import Target
 from .signs import exact_signs
 
-_FORWARD = "$forward"  # no name that the `names` pass chose ends like this
+_FORWARD = "$$forward"  # in no name that the `names` pass chose, even for a kernel `forward`
 _HEADER = re.compile(r".*?^\.version .*?^\.target \w+", re.DOTALL | re.MULTILINE)
 _FORWARD_DECLARATION = re.compile(rf"^\.extern .* ([\w$]+){re.escape(_FORWARD)}\b.*", re.MULTILINE)
 _POINTER_BYTES = 8
