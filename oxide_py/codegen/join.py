@@ -49,16 +49,20 @@ def join(parts: Sequence[Image], target: Target) -> Image:
     return Image(target.name, "\n".join([*lines, ""]), tuple(sites))
 
 
-def join_ir(parts: Sequence[str]) -> str:
-    """The same for the LLVM IR from which that PTX came."""
-    modules = list(map(parse, parts))
-    if any(f"@{REPORTER}" in it.functions for it in modules):
+def join_ir(sources: Sequence[str], parts: Sequence[Image]) -> str:
+    """The same for the LLVM IR from which each part's PTX came."""
+    modules, sites = list(map(parse, sources)), 0
+    for module, part in zip(modules, parts, strict=True):
+        for instruction in module.instructions():
+            instruction.operands = _number_sites(instruction.operands, first=sites)
+        sites += len(part.panic_sites)
+    if sites:
         modules.append(_reporter_ir())
     return str(llvm.link(modules))
 
 
-def _number_sites(ptx: str, first: int) -> str:
-    return SITE_NUMBER.sub(lambda it: str(first + int(it[1])), ptx)
+def _number_sites(code: str, first: int) -> str:
+    return SITE_NUMBER.sub(lambda it: str(first + int(it[1])), code)
 
 
 def _share_files(ptx: str, files: dict[str, int]) -> str:

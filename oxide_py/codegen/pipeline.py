@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from ..bundle.model import Bundle, Image, Kernel
 from ..errors import CompileError, InternalError, OxideError
@@ -21,11 +20,6 @@ from .join import join, join_ir
 from .parts import Part, split
 
 
-class _Built(NamedTuple):
-    bundle: Bundle
-    stages: Sequence[Stage] = ()
-
-
 def answer(job: Job) -> Output | OxideError:
     return _caught(lambda: run(job))
 
@@ -38,10 +32,7 @@ def run(job: Job) -> Output:
     bundles = [it.bundle for it in (first, *others)]
     kernels = tuple(map(_for_all_targets, zip(*(it.kernels for it in bundles), strict=True)))
     bundle = first.bundle._replace(kernels=kernels, images=tuple(it.images[0] for it in bundles))
-    if not job.trace:
-        return Output(bundle)
-    *_, named, _emitted, _joined = first.stages
-    return Output(bundle, join_ir(named.texts), tuple(first.stages))
+    return first._replace(bundle=bundle)
 
 
 def _for_all_targets(versions: tuple[Kernel, ...]) -> Kernel:
@@ -50,7 +41,7 @@ def _for_all_targets(versions: tuple[Kernel, ...]) -> Kernel:
     return versions[0]._replace(variants=tuple(agreed))
 
 
-def _compile(job: Job, arch: str) -> _Built:
+def _compile(job: Job, arch: str) -> Output:
     try:
         return _compile_in_parts(job, arch)
     except Unsupported:
@@ -61,7 +52,7 @@ def _compile(job: Job, arch: str) -> _Built:
         raise
 
 
-def _compile_in_parts(job: Job, arch: str) -> _Built:
+def _compile_in_parts(job: Job, arch: str) -> Output:
     started = time.perf_counter()
     whole = _read_program(job, arch, job.options.lineinfo)
     stages = [_stage(parse, started, _texts(whole))] if job.trace else []
@@ -77,8 +68,12 @@ def _compile_in_parts(job: Job, arch: str) -> _Built:
         stages.append(same[0]._replace(seconds=sum(it.seconds for it in same), texts=texts))
 
     started = time.perf_counter()
-    image = join([it.bundle.images[0] for it in built], whole.target)
-    stages += [_stage(join, started, [image.ptx])] if job.trace else []
+    images = [it.bundle.images[0] for it in built]
+    image, llvm_ir = join(images, whole.target), ""
+    if job.trace:
+        *_, named, _emitted = stages
+        stages.append(_stage(join, started, [image.ptx]))
+        llvm_ir = join_ir(named.texts, images)
     kernels = {kernel.symbol: kernel for it in built for kernel in it.bundle.kernels}
     statics = {static.symbol for it in built for static in it.bundle.statics}
     bundle = Bundle(
@@ -88,23 +83,23 @@ def _compile_in_parts(job: Job, arch: str) -> _Built:
         tuple(it for it in whole.statics.values() if it.symbol in statics),
         generics=tuple(whole.generics),
     )
-    return _Built(bundle, stages)
+    return Output(bundle, llvm_ir, tuple(stages))
 
 
-def _build_parts(job: Job, whole: Unit, parts: list[Part]) -> list[_Built]:
+def _build_parts(job: Job, whole: Unit, parts: list[Part]) -> list[Output]:
     is_cached = job.toolchain and not job.trace
     paths = [part_cache.path_of(it, whole, job.toolchain) for it in parts if is_cached]
     kept = zip(paths, parts, strict=False)
-    done = {at: _Built(it) for at, pair in enumerate(kept) if (it := part_cache.load(*pair))}
+    done = {at: Output(it) for at, pair in enumerate(kept) if (it := part_cache.load(*pair))}
 
-    def build(at: int) -> _Built:
+    def build(at: int) -> Output:
         unit = parts[at].unit(whole)
         stages = _apply(passes.PART_PASSES, unit, job.trace)
         image = Image(unit.target.name, unit.ptx, tuple(unit.panic_sites))
         bundle = Bundle("", tuple(unit.kernels.values()), (image,), tuple(unit.statics.values()))
         if is_cached:
             part_cache.store(paths[at], parts[at], bundle)
-        return _Built(bundle, stages)
+        return Output(bundle, stages=tuple(stages))
 
     # Dealt out in order of size, the shares come to about the same.
     left = sorted(set(range(len(parts))) - set(done), key=lambda at: -len(parts[at].code.ir))

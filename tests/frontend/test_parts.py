@@ -1,5 +1,6 @@
 """An edit recompiles only the kernels that it changed, and gives what a fresh build gives."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,8 @@ import numpy as np
 import pytest
 
 import oxide_py as ox
-from oxide_py import cache
+from oxide_py import cache, compiler
+from oxide_py.options import Options
 
 SUITE = Path(__file__).parents[2] / "benchmarks/kernels/sources"
 FIRST = "#[cuda_device::kernel] fn first(x: &mut [u32]) { x[0] = x[1] / x[2] }\n"
@@ -123,6 +125,12 @@ def test_the_constants_that_a_table_points_to_come_in_one_order():
     fn k(x: &mut usize) {{ *x = (&[{words}])[*x].as_bytes()[5].into() }}
     """
     assert ox.compile(source).bundle == afresh(source) == afresh(source)
+
+
+def test_the_joined_ir_numbers_its_panics_as_the_ptx_does():
+    output = compiler.trace_path(compiler.source_file(FIRST + CALLERS), Options()).output
+    numbers = re.findall(r'asm "mov.u32 \$0, (.*);"', output.llvm_ir)
+    assert sorted(map(int, numbers)) == list(range(len(output.bundle.images[0].panic_sites)))
 
 
 def test_a_fork_that_dies_is_not_waited_for():
