@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _ADDRESS_OPERAND = {"ld": 1, "st": 0}
 _WIDEST_SPACING = 4  # in elements; beyond it, a vector would be mostly gaps
+_STRIDE_LIMIT = 2**31 // GANG  # from here on, 32-bit addresses may wrap round within a gang
 _MOST_COLUMNS = 32  # accesses with wider spacing that are written out, at sixteen moves each
 _LONGEST_GAP = 8  # steps between two accesses of a run, all of which is written twice
 _PREFETCH_BYTES, _WHOLE_PREFETCH_BYTES = 2048, 256
@@ -96,6 +97,7 @@ def _move_scattered(type: str, is_whole: bool, *arguments: Value) -> Value:
             spilled.get_lane(lane).store(data[0].get_lane(lane), volatile=True)
         else:
             loaded.append(spilled.get_lane(lane).load(type, volatile=True))
+    worker.address("thread").store(first, volatile=True)  # for the gang's later faults
     # Into a register: reading a vector back from single stores would wait for all before them.
     return stored[0] if stored else code.gather(loaded)
 
@@ -140,7 +142,7 @@ class GangMemory:
         if is_ordered(op) or not isinstance(pointer, Register) or not self._known.varies(pointer):
             return None
         stride, size, count = self._strides.of(pointer), op.bits // 8, vector_length(op)
-        if stride is None or stride % (size * count):
+        if stride is None or stride % (size * count) or abs(stride) >= _STRIDE_LIMIT:
             return None
         if pointer.bits < 32 or (pointer.bits == 32 and state_space(op) in ("", "global")):
             return None

@@ -253,3 +253,14 @@ assert ctypes.CFUNCTYPE(ctypes.c_double)(code["f"])() == 2.5
 def test_limits_do_not_load_llvm():
     script = "import sys; from oxide_py.cpu import limits; sys.exit('llvmlite' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("before", ["ld.global.u32 %r3, [%w1];", "st.u32 [%w1], 1;", "call f;"])
+@pytest.mark.parametrize("threads", [9, 16])
+def test_a_vector_access_is_not_blamed_on_the_last_thread_to_go_alone(before, threads):
+    body = f"""mul.lo.u32 %r2, %i, %i; mad.wide.u32 %w1, %r2, 4, %array; {before}
+        setp.gt.u32 %p0, %i, 3; @%p0 ret; mul.wide.u32 %w0, %i, 4; st.global.u32 [%w0], 1;"""
+    kernel = load(entry(body, ".func f() { ret; }")).kernel("k")
+    with pytest.raises(cpu.Fault, match="illegal address") as caught:
+        launch(kernel, 1, threads, np.zeros(256, np.uint32), optimise=True)
+    assert caught.value.thread == (0, 0, 0)

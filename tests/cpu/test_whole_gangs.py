@@ -86,3 +86,26 @@ def test_more_columns_than_are_written_out():
     rows = np.arange(32 * 41, dtype=np.uint32).reshape(32, 41)
     launch(load(entry(body)).kernel("k"), 1, 32, rows, optimise=True)
     assert rows[:, 40].tolist() == rows[:, :40].sum(1).tolist()
+
+
+@pytest.mark.parametrize("block", [(32, 1), (24, 2)])
+@pytest.mark.parametrize(
+    ("address", "step"),
+    [
+        ("mad.lo.u32 %r4, %i, 0xfffffffc, %r3; ld.shared.u32 %r2, [%r4+128];", -1),
+        ("shl.b32 %r7, %i, 30; mad.lo.u32 %r4, %r7, 4, %r3; ld.shared.u32 %r2, [%r4+128];", 0),
+        (
+            """cvt.u64.u32 %w2, %i; cvt.u64.u32 %w1, %r3; mad.lo.u64 %w0, %w2, 0x100000004, %w1;
+            ld.shared.u32 %r2, [%w0+128];""",
+            1,
+        ),
+    ],
+)
+def test_a_stride_wraps_round_with_a_shared_address(address, step, block):
+    body = f""".shared .u32 table[64]; mov.u32 %r3, table; mov.u32 %r5, 0;
+        FILL: mad.lo.u32 %r6, %r5, 4, %r3; st.shared.u32 [%r6], %r5;
+        add.u32 %r5, %r5, 1; setp.lt.u32 %p0, %r5, 64; @%p0 bra FILL;
+        {address} st.global.u32 [%out], %r2;"""
+    out = np.zeros(block[0], np.uint32)
+    launch(load(entry(body)).kernel("k"), 1, block, out, optimise=True)
+    assert out.tolist() == [32 + step * i for i in range(block[0])]

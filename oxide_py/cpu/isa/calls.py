@@ -57,3 +57,4 @@ def call(op: Op) -> None:
             SYSTEM_CALLS[callee.name][1](op, *(local + place.resize(64) for place in places))
 
     threads.for_each(run, threads.index, *addresses)
+    threads.worker.set("thread", threads.first)  # for a gang's later faults
