@@ -71,9 +71,8 @@ def define(library: Library) -> None:
 
     with code.count(threads, WARP_SIZE) as warp:
         waits = row("wait", warp)
-        waiting = waits.eq(Wait.BLOCK) | (waits & WAIT_KIND).eq(Wait.BARRIER) & row(
-            "mask", warp
-        ).eq(0)
+        is_for_all = row("mask", warp).eq(0)
+        waiting = waits.eq(Wait.BLOCK) | (waits & WAIT_KIND).eq(Wait.BARRIER) & is_for_all
         with code.when(waiting.any()):
             first = leader.get().apply("umin", warp + waiting.first_set())
             leader.set(first)

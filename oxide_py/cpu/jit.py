@@ -6,7 +6,7 @@ import itertools
 import os
 import threading
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
@@ -20,23 +20,34 @@ os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_
 _serial = itertools.count()
 
 
+class Processor(NamedTuple):
+    """What code is compiled for, in LLVM's words."""
+
+    name: str
+    features: str  # as in "+avx2,-avx512f"
+
+
 @cache
-def _machine(optimise: bool) -> Any:
+def processor() -> Processor:
+    return Processor(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+
+
+@cache
+def _machine(target: Processor, optimise: bool) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=llvm.get_host_cpu_name(),
-        features=llvm.get_host_cpu_features().flatten(),
+        cpu=target.name,
+        features=target.features,
         opt=2 if optimise else 0,
         reloc="pic",
         codemodel="small",
     )
 
 
-@cache
 def vector_words() -> int:
     """The 32-bit words that the host can permute with one instruction."""
-    return 16 if llvm.get_host_cpu_features().get("avx512f") else 8
+    return 16 if "+avx512f" in processor().features.split(",") else 8
 
 
 @cache
@@ -46,12 +57,13 @@ def _engine() -> Any:
     The default linker maps code and constants apart, and ends the process if the system happens to
     put them beyond each other's 32-bit reach.
     """
-    return llvm.create_lljit_compiler(_machine(False), use_jit_link=True, suppress_errors=True)
+    machine = _machine(processor(), False)
+    return llvm.create_lljit_compiler(machine, use_jit_link=True, suppress_errors=True)
 
 
 def _compile(text: str, optimise: bool) -> bytes:
     """The IR is already close to what should run, so few passes repay their time."""
-    machine = _machine(optimise)
+    machine = _machine(processor(), optimise)
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from oxide_py import cpu, nvidia_tools
+from oxide_py.cpu import jit
 
 HERE = Path(__file__).parent
 
@@ -15,11 +16,21 @@ def header(arch="sm_80"):
     return f".version 8.8\n.target {arch}\n.address_size 64\n"
 
 
-@cache
 def load(text, arch="sm_80"):
     """A module of hand-written PTX, which ptxas must accept."""
-    nvidia_tools.assemble(header(arch) + text, arch)
-    return cpu.Module(header(arch) + text)
+    return _module(_accepted(header(arch) + text, arch), jit.processor())
+
+
+@cache
+def _accepted(ptx, arch):
+    nvidia_tools.assemble(ptx, arch)
+    return ptx
+
+
+@cache
+def _module(ptx, processor):
+    """A module keeps its code, so each processor needs its own."""
+    return cpu.Module(ptx)
 
 
 @cache

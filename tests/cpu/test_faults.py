@@ -48,6 +48,7 @@ FAULTS = [
 ]
 
 
+@pytest.mark.usefixtures("each_width")
 @pytest.mark.parametrize(("kind", "code", "declarations"), FAULTS)
 def test_a_fault_names_its_thread_and_leaves_the_device_usable(kind, code, declarations, optimise):
     text = entry(f"mov.b64 %w0, 0; setp.ne.u32 %p0, %i, 165; @%p0 ret; {code}", declarations)

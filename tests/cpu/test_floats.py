@@ -158,6 +158,7 @@ def test_arithmetic(type):
     check(cases, type, arch="sm_90")
 
 
+@pytest.mark.usefixtures("each_width")
 def test_a_directed_fma_whose_terms_cancel_or_are_far_apart():
     generator = np.random.default_rng(0)
     a, b = (generator.normal(size=(2, 128)) * 2.0 ** generator.integers(-75, 64, 128)).astype("f4")

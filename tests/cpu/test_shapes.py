@@ -115,6 +115,7 @@ def model(registers, steps, *specials):
     return [values[register] for names in registers.values() for register in names]
 
 
+@pytest.mark.usefixtures("each_width")
 @pytest.mark.parametrize("seed", range(6))
 def test_generated_program(seed):
     program = generate(seed)

@@ -9,6 +9,8 @@ from cpu.support import entry, header, launch, load, run
 from oxide_py import cpu
 from oxide_py.cpu import jit
 
+pytestmark = pytest.mark.usefixtures("each_width")
+
 FORMS = pytest.mark.parametrize("optimise", [False, True])
 SOURCES = {
     "up": lambda lane, b, width: lane - b if lane % width >= b else lane,

@@ -6,6 +6,8 @@ from cpu.support import entry, launch, load, run
 
 from oxide_py.cpu import host
 
+pytestmark = pytest.mark.usefixtures("each_width")
+
 
 @pytest.mark.parametrize(
     ("count", "stride"), [(4, 16), (4, 48), (2, 8), (1, 132), (1, -4), (1, 12)]
