@@ -20,6 +20,7 @@ from .sites import Mode
 _DYNAMIC_SHARED = "dynamic shared memory"
 _ELEMENTS = "$of"  # in a build for the sanitizer, their size follows this in a shared array's name
 _PART = "$in$"  # and then the kernel with which it was compiled
+_ALLOCATED_SPACES = ("", "global", "const")
 _SPARE_ARRAYS = 16
 _LINE_BYTES = 64  # of the host's cache, which a gang's stamps should not straddle
 
@@ -63,7 +64,7 @@ class Shadows:
         self._cell, self._orders, self._races = probes.cell, probes.orders, races
         self._modes: dict[Allocation | None, Mode] = {}  # None for pointers of unknown origin
         for _, use, origin in probes.sites:
-            if use and use.space in ("", "global") and (origin is None or origin in arrays):
+            if use and use.space in _ALLOCATED_SPACES and (origin is None or origin in arrays):
                 key = None if origin is None else arrays[origin].allocation
                 self._modes[key] = self._modes.get(key, Mode(0)) | use.mode
         self._tables: dict[Allocation, Range] = {}
