@@ -61,7 +61,10 @@ class Warps:
             worker.set("wait", self._held_wait.get().spread(GANG), warp)
             worker.set("resume", self._held_point.get().spread(GANG), warp)
             self._held_point.set(0)
-        with code.when(self._turns.get().ne(0)):
+        goes_on = self._turns.get().ne(0)
+        if self._flow.yields:  # lanes that poll keep pace, so `activemask` is as in the quick form
+            goes_on &= ~(worker.get("wait", warp, WARP_SIZE) & WAIT_KIND).eq(Wait.POLLING).any()
+        with code.when(goes_on):
             moved = code.call(scheduler.routines()["release_warp"], "i32", worker.base, warp)
             with code.when(moved.ne(0)):
                 self._repeat(warp, 0)

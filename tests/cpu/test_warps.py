@@ -127,6 +127,17 @@ def test_the_active_mask_is_those_that_came_this_way(optimise, limit):
 
 
 @FORMS
+def test_lanes_that_poll_are_not_left_behind_by_those_that_shuffle(optimise):
+    """Each half of the warp stops once on its way, so they arrive together."""
+    body = """mov.u32 %r2, 0; setp.lt.u32 %p0, %i, 16; @%p0 bra POLL;
+        shfl.sync.bfly.b32 %r2, %r2, 1, 31, 0xffff0000; bra MEET;
+        POLL: ld.volatile.global.u32 %r3, [%out]; add.u32 %r2, %r2, %r3; add.u32 %r2, %r2, 1;
+        setp.lt.u32 %p1, %r2, 2; @%p1 bra POLL;
+        MEET: activemask.b32 %r2; st.global.u32 [%out], %r2;"""
+    assert run(entry(body), 32, optimise=optimise) == [2**32 - 1] * 32
+
+
+@FORMS
 def test_a_warp_that_loops_until_a_later_one_has_run_makes_way(optimise):
     body = """setp.ge.u32 %p0, %i, 32; @%p0 bra SET;
         AGAIN: bar.warp.sync -1; ld.global.u32 %r2, [%out+128]; setp.eq.u32 %p1, %r2, 0;
