@@ -87,9 +87,9 @@ def _cached(path: Path, options: Options, executable: bool) -> tuple[Bundle, Pat
     return built.output.bundle, entry(fingerprint)
 
 
-def trace_path(path: Path, options: Options) -> Build:
-    """Compile afresh, and keep what each stage did."""
-    return _build(_program(path), options, toolchain.find(), inputs.Inputs(), trace=True)
+def trace_path(path: Path, options: Options, only: tuple[str, ...] = ()) -> Build:
+    """Compile afresh, and keep what each stage did. Given `only`, other kernels may be left out."""
+    return _build(_program(path), options, toolchain.find(), inputs.Inputs(), trace=True, only=only)
 
 
 def _build(
@@ -99,6 +99,7 @@ def _build(
     read: inputs.Inputs,
     trace: bool,
     executable: bool = False,
+    only: tuple[str, ...] = (),
 ) -> Build:
     from . import codegen
 
@@ -113,7 +114,9 @@ def _build(
             ir.name, ir.modules, rust.rustc, rust.libdir, str(cache.cache_dir()), options, trace
         )
         tools = cache.key(rust, identity.compiler_identity())
-        output = codegen.generate(job._replace(source_dir=ir.source_dir, toolchain=tools))
+        output = codegen.generate(
+            job._replace(source_dir=ir.source_dir, toolchain=tools, only=only)
+        )
         host = ir.executable.result().read_bytes() if ir.executable else b""
         return Build(session.steps, output, host)
 

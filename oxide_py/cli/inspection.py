@@ -37,7 +37,9 @@ def inspect(arguments: argparse.Namespace) -> int:
     for image in built.images:
         with console.working(f"Tracing {arguments.program} to its source"):
             if has_source:
-                explained = program.explain(path, options, built, image)
+                explained = program.explain(
+                    path, options, built, image, (*(arguments.kernel or ()),)
+                )
             else:
                 explained = program.saved(built, image)
             rows = list(_rows(arguments, explained, kernels))

@@ -18,6 +18,7 @@ class Job(NamedTuple):
     trace: bool = False
     source_dir: str = ""  # what the source paths that rustc recorded are relative to
     toolchain: str = ""  # changes with any tool; without it, nothing is cached
+    only: tuple[str, ...] = ()  # if there are any, just the parts with these kernels are compiled
 
 
 class Stage(NamedTuple):

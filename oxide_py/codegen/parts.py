@@ -40,6 +40,9 @@ class Part(NamedTuple):
     locations: list[str]  # what fills each blank: a constant `Location`
     places: list[Place]  # and what that says
 
+    def has_any(self, kernels: Collection[str]) -> bool:
+        return any(it.name in kernels for it in self.code.kernels.values())
+
     def unit(self, whole: Unit) -> Unit:
         module = parse(self.code.ir)
         for number, location in enumerate(self.locations):

@@ -59,7 +59,7 @@ def _compile_in_parts(job: Job, arch: str) -> Output:
     stages += _apply(passes.PROGRAM_PASSES, whole, job.trace)
 
     started = time.perf_counter()
-    parts = split(whole)
+    parts = [it for it in split(whole) if not job.only or it.has_any(job.only)]
     if job.trace:
         stages.append(_stage(split, started, (str(it.unit(whole).module) for it in parts)))
     built = _build_parts(job, whole, parts)
@@ -78,7 +78,7 @@ def _compile_in_parts(job: Job, arch: str) -> Output:
     statics = {static.symbol for it in built for static in it.bundle.statics}
     bundle = Bundle(
         job.name,
-        tuple(kernels[it.symbol] for it in whole.kernels.values()),
+        tuple(kernels[it.symbol] for it in whole.kernels.values() if it.symbol in kernels),
         (image,),
         tuple(it for it in whole.statics.values() if it.symbol in statics),
         generics=tuple(whole.generics),

@@ -41,6 +41,7 @@ _PTX_DEBUG = re.compile(r"\s*(\.loc\s|\.file\s|\.section\s|\$L__(tmp|func_))")
 _PTX_INSTRUCTION = re.compile(r"\s*(?!prototype_)(?:.*[{;:]\s*)?(@!?%?\w+\s+)?[a-z][^;]*;")
 _LOCAL = re.compile(rf"%{text.NAME}")
 _RENUMBERED = re.compile(
+    r"^mov\.u32 %r\d+, \d+|"  # a panic site's number
     r"(%(?:r|rd|rs|rq|p|f|fd)?|\bU?[RP]|\$L__BB\d+_|\.L_x_|prototype_|callseq )\d+"
 )
 _ATTACHMENTS = re.compile(r",? !dbg !\d+|(?<=[a-z]) !\d+\b| #\d+\b")

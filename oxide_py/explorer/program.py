@@ -49,19 +49,25 @@ def saved(bundle: Bundle, image: Image) -> Program:
     return Program(bundle.kernels, image, listing.read_ptx(image.ptx), Sources(None))
 
 
-def explain(path: Path, options: Options, bundle: Bundle, image: Image) -> Program:
-    """Explains an image that was built from this path with these options."""
-    twin = compiler.trace_path(path, options._replace(arch=(image.target,), lineinfo=True))
+def explain(
+    path: Path, options: Options, bundle: Bundle, image: Image, only: tuple[str, ...] = ()
+) -> Program:
+    """Explains an image built from this path with these options, or `only` those kernels."""
+    options = options._replace(arch=(image.target,))
+    twin = compiler.trace_path(path, options._replace(lineinfo=True), only)
     output, twin_image = twin.output, twin.output.bundle.images[0]
     folder = Path(twin.steps[-1].command.folder)  # where rustc ran on the root crate
     ptx = listing.read_ptx(image.ptx, folder)
     if not options.lineinfo:
         ptx = listing.carry(ptx, listing.read_ptx(twin_image.ptx, folder))
+    traced = {it.name for it in output.bundle.kernels}
+    kernels = tuple(it for it in bundle.kernels if it.name in traced)
+    sites = tuple(it for it in image.panic_sites if traced.issuperset(it.kernels))
     stages = output.stages
-    if (output.bundle.kernels, twin_image.panic_sites) != (bundle.kernels, image.panic_sites):
+    if (output.bundle.kernels, twin_image.panic_sites) != (kernels, sites):
         # The twin was optimised differently, so its checks are not those that ship.
-        stages = compiler.trace_path(path, options._replace(arch=(image.target,))).output.stages
-    checks = all_checks(stages, bundle.kernels, image.panic_sites)
+        stages = compiler.trace_path(path, options, only).output.stages
+    checks = all_checks(stages, kernels, sites)
     return Program(bundle.kernels, image, ptx, Sources(folder), checks, output.llvm_ir)
 
 

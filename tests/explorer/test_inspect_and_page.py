@@ -91,6 +91,14 @@ def test_spills_are_reported():
     assert re.match(r"24 registers, spills \d{3} bytes and reloads \d{3}, ", str(usage))
 
 
+@pytest.mark.parametrize("name", ["gather", "constructor"])
+def test_a_kernel_alone_is_shown_as_among_the_others(oxide, name):
+    whole, alone = (oxide("inspect", *it).split("\n") for it in ((), ("--kernel", name)))
+    assert any(f"kernel {name}(" in line for line in alone)
+    remaining = iter(whole)
+    assert [line for line in alone if line not in remaining] == []
+
+
 def test_one_kernels_checks(oxide):
     shown = oxide("inspect", "--checks", "--kernel", "gather")
     assert "constructor" not in shown and ".entry" not in shown
