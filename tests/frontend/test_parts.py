@@ -86,6 +86,31 @@ def test_data_that_looks_like_a_place_is_data():
         assert out[0] == number + 1
 
 
+def test_a_static_has_one_address_and_a_function_pointer_outlives_a_launch():
+    source = """
+    use cuda_device::kernel;
+    static TABLE: [u32; 3] = [10, 20, 30];
+    fn look_up(x: u32) -> u32 { x + TABLE[2 * x as usize] }
+    #[kernel]
+    fn give(at: &mut [usize]) {
+        (at[0], at[1]) = (TABLE.as_ptr() as usize, look_up as fn(u32) -> u32 as usize);
+    }
+    #[kernel]
+    fn take(at: &[usize], out: &mut u32) { *out = (at[0] == TABLE.as_ptr() as usize) as u32 }
+    #[kernel]
+    fn call(at: &[usize], out: &mut u32) {
+        *out = unsafe { core::mem::transmute::<usize, fn(u32) -> u32>(at[1]) }(*out);
+    }
+    """
+    module = ox.compile(source, device="cpu")
+    addresses, out = np.zeros(2, np.uint64), np.zeros(1, np.uint32)
+    module.give[1, 1](addresses)
+    module.take[1, 1](addresses, out)
+    assert out[0] == 1
+    module.call[1, 1](addresses, out)
+    assert out[0] == 31
+
+
 def test_an_edit_to_a_function_reaches_all_its_callers():
     for added in (1, 2):
         module = ox.compile(CALLERS.replace("{ x[i] }", f"{{ x[i] + {added} }}"), device="cpu")
