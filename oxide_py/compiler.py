@@ -111,12 +111,18 @@ def _build(
     session = Session(rust, options, read, executable)
     with emit_ir(session, path) as ir:
         job = codegen.Job(
-            ir.name, ir.modules, rust.rustc, rust.libdir, str(cache.cache_dir()), options, trace
+            ir.name,
+            ir.modules,
+            rust.rustc,
+            rust.libdir,
+            str(cache.cache_dir()),
+            options,
+            trace,
+            ir.source_dir,
+            toolchain=cache.key(rust, identity.compiler_identity()),
+            only=only,
         )
-        tools = cache.key(rust, identity.compiler_identity())
-        output = codegen.generate(
-            job._replace(source_dir=ir.source_dir, toolchain=tools, only=only)
-        )
+        output = codegen.generate(job)
         host = ir.executable.result().read_bytes() if ir.executable else b""
         return Build(session.steps, output, host)
 

@@ -8,16 +8,11 @@ while a waiting thread still needs its old value.
 
 from __future__ import annotations
 
-from collections import Counter
-
 from . import shapes
 from .flow import Block, Flow, Step
-from .isa.special import CLOCKS
 from .program import GANG, Program
 from .shapes import Layout, Shape
 from .syntax import Address, Callee, Operand, Register, Special, Variable
-
-_CLOCKS = {Special(name) for name in CLOCKS}
 
 
 class Divergence:
@@ -57,14 +52,14 @@ class Divergence:
     def _find_settled(self) -> int:
         """Registers that only ever get one value in a thread, however often they are written."""
         flow, settled = self._flow, 0
-        writers = Counter(register for step in set(flow.steps()) for register in step.writes)
+        writers = flow.writer_counts()
         for step in flow.steps():
             reads_memory = step.instruction.opcode in ("ld", "ldu", "mbarrier")
             if (
                 step.rule.pure
                 and not (reads_memory and set(step.sources) - {*self._routine.parameters})
                 and not flow.set_of(step.reads) & ~settled
-                and not any(source in _CLOCKS for source in step.sources)
+                and not step.reads_clock
             ):
                 settled |= flow.set_of(r for r in step.writes if writers[r] == 1)
         return settled

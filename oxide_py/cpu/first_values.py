@@ -6,8 +6,6 @@ of an index that is later a loop's counter, nor of any address that is made from
 
 from __future__ import annotations
 
-from collections import Counter
-
 from .flow import Block, Flow, Step
 from .recompute import INDEX_OPCODES
 from .syntax import Instruction, Operand, Register, Special, substitute
@@ -18,7 +16,7 @@ class FirstValues:
 
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
-        writers = Counter(register for step in flow.steps() for register in step.writes)
+        writers = flow.writer_counts()
         first_writers: dict[Register, Step] = {}
         for step in flow.steps():
             for register in step.writes:

@@ -6,6 +6,7 @@ an iteration of a loop that polls. It ends a block, and the thread resumes at th
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
@@ -34,6 +35,10 @@ class Step:
         self.reads = _registers(self.sources) + [CARRY] * reads_carry(instruction)
         self.writes = _registers(leaves(*instruction.operands[: first * completes]))
         self.writes += [CARRY] * writes_carry(instruction)
+
+    @property
+    def reads_clock(self) -> bool:
+        return any(isinstance(it, Special) and it.name in CLOCKS for it in self.sources)
 
     @property
     def callee(self) -> str | None:
@@ -144,11 +149,15 @@ class Flow:
             if opcode == "atom":
                 repeats = not _IDEMPOTENT.isdisjoint(modifiers)
                 return repeats and not self.set_of(step.reads) & loaded
-            if any(isinstance(it, Special) and it.name in CLOCKS for it in step.sources):
+            if step.reads_clock:
                 return False
             return step.rule.pure and opcode not in ("st", "red", "call", "cp")
 
         return not loop[0].live_in & written and all(map(is_idle, steps))
+
+    def writer_counts(self) -> Counter[Register]:
+        """How many steps write each register. One that is repeated after stops counts once."""
+        return Counter(register for step in set(self.steps()) for register in step.writes)
 
     def find_live_registers(self) -> None:
         live = self._liveness(past_stops=True)

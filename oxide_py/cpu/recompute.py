@@ -6,11 +6,8 @@ arguments alone. Each has one instruction that writes it, and so one value in a 
 
 from __future__ import annotations
 
-from collections import Counter
-
 from .flow import Flow, Step
-from .isa.special import CLOCKS
-from .syntax import Register, Special, Variable
+from .syntax import Register, Variable
 
 INDEX_OPCODES = {"mov", "cvt", "cvta", "add", "sub", "mul", "mad", "shl", "shr", "and", "or"}
 _LONGEST_RECIPE = 16  # steps
@@ -30,7 +27,7 @@ def recompute_after_stops(flow: Flow, parameters: list[Variable]) -> None:
 def _find_recipes(flow: Flow, parameters: list[Variable]) -> dict[Register, list[Step]]:
     """For each such register, the steps that make it from nothing."""
     recipes: dict[Register, list[Step]] = {}
-    writers = Counter(register for step in flow.steps() for register in step.writes)
+    writers = flow.writer_counts()
     for step in flow.steps():
         if (
             [writers[register] for register in step.writes] == [1]
@@ -47,5 +44,4 @@ def _is_cheap(step: Step, parameters: list[Variable]) -> bool:
     opcode = step.instruction.opcode
     if opcode == "ld":
         return all(source in parameters for source in step.sources)
-    reads_clock = any(isinstance(it, Special) and it.name in CLOCKS for it in step.sources)
-    return (opcode in INDEX_OPCODES or opcode == "setp") and not reads_clock
+    return (opcode in INDEX_OPCODES or opcode == "setp") and not step.reads_clock

@@ -21,11 +21,9 @@ from ..ir.parse import parse
 from ..proof.branches import always_take
 from ..proof.context import Unprovable
 from ..proof.launch import LaunchProver
-from .elementwise import MOST_BYTES, MOST_FACTOR, Elementwise, Stream
+from .elementwise import ALIGN, MOST_BYTES, Elementwise, Stream
 from .slices import slices_of
 from .unroll import loop_hint
-
-ALIGN = 16
 
 _MOST_INSTRUCTIONS = 1000  # in all the copies together
 _REGISTER = "@llvm.nvvm.read.ptx.sreg."
@@ -62,7 +60,7 @@ def _factor(function: Function, shape: Elementwise) -> int:
     """The fewest elements that fill whole accesses to one slice, if that is not too much."""
     strides = [it.stride for it in shape.streams.values()]
     size = sum(1 for _ in function.instructions())
-    factor = min(MOST_FACTOR, *(ALIGN // gcd(ALIGN, it) for it in strides))
+    factor = min(ALIGN // gcd(ALIGN, it) for it in strides)
     while factor * size > _MOST_INSTRUCTIONS or factor * max(strides) > MOST_BYTES:
         factor //= 2
         if factor < 2:

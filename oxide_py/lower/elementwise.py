@@ -24,13 +24,12 @@ from ..proof.polynomial import LIMIT, Polynomial, constant
 from .purity import is_harmless, is_pure
 from .slices import slices_of
 
-MOST_FACTOR = 16
+ALIGN = 16  # the bytes of the widest access, and so the most elements that a thread takes
 MOST_BYTES = 64  # that a thread holds of one slice
 
 _REGISTER = "@llvm.nvvm.read.ptx."
 # One instruction of inline PTX that works on its operands alone, as in libdevice's `tanhf`.
 _ARITHMETIC = re.compile(r"\s*(rcp|rsqrt|sqrt|ex2|lg2|tanh|sin|cos|cvt|fma|dp[24]a)\.[^;%]*;\s*")
-_MOST_THREADS = 1024  # in a block
 
 
 class Access(NamedTuple):
@@ -226,7 +225,8 @@ class Elementwise:
             end = (self._index + 1) * (stream.stride // unit)
             within_limits.require(end - small(length, "i64") * (element_bytes // unit))
         first, *_ = [small(it.right, it.type) for it in self.limits]
-        threads = extent(self._context, "grid", 0) * extent(self._context, "block", 0)
+        block = extent(self._context, "block", 0)
+        threads = extent(self._context, "grid", 0) * block
         # Coarsened, the launch grows by up to a block; its extra threads must have nothing to do.
         self._context.require(first - threads)
-        self._context.require(threads + MOST_FACTOR * _MOST_THREADS - (LIMIT - 1))
+        self._context.require(threads + ALIGN * block.most - (LIMIT - 1))

@@ -17,8 +17,9 @@ from ..ir.instruction import Instruction
 from ..ir.model import Function, Module
 from ..proof.branches import always_take
 from ..proof.launch import LaunchProver, WholeTablesProver, llvm_parameters
-from .coarsen import ALIGN, coarsen
+from .coarsen import coarsen
 from .convergence import is_convergent
+from .elementwise import ALIGN
 from .narrow import narrow
 from .neighbours import share_addresses
 from .rust_types import contains
